@@ -1,0 +1,1 @@
+"""Dynamic programmes over the derivations of a string."""

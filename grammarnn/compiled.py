@@ -1,0 +1,49 @@
+"""The decorators that compile hot loops with Numba and cache them on disk.
+
+Numba invalidates a cached function when its own file changes, but not when a function that it
+calls from another file does. The cache folder is therefore named after both.
+"""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def _digest(module: str) -> str:
+    """A hash of a module's source and of the package's modules that it takes names from."""
+    namespace = vars(sys.modules[module])
+    origins = {str(getattr(value, "__module__", "")) for value in namespace.values()}
+    imported = sorted(name for name in origins - {module} if name.startswith("grammarnn."))
+    source = Path(namespace["__file__"]).read_bytes()
+    return hashlib.sha256(source + "".join(map(_digest, imported)).encode()).hexdigest()[:16]
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    settings = vars(numba.config)
+    chosen = settings["CACHE_DIR"]
+    root = chosen or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    settings["CACHE_DIR"] = os.path.join(root, "grammarnn", _digest(function.__module__))
+    try:
+        jit = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
+        return cast(Function, jit(function))
+    finally:
+        settings["CACHE_DIR"] = chosen
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function."""
+    return _compile(function, _nrt=True)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that allocates nothing, and so need not count references to arrays."""
+    return _compile(function, _nrt=False)

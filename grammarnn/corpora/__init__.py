@@ -1,0 +1,1 @@
+"""Sequences, and the files and generators they come from."""

@@ -1,0 +1,1 @@
+"""Search and estimators of the evidence."""

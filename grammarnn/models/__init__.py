@@ -1,0 +1,1 @@
+"""Priors over grammars, each as a Pyro program and as collapsed counts."""
