@@ -1,0 +1,1 @@
+"""Grammars that users write: their text, their exact analysis and their constructions."""
