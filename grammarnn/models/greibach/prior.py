@@ -14,12 +14,23 @@ is not an atom of Q. Whatever is not pinned is integrated over:
 so the chance that a new rule has no non-terminal, 1 - p or exp(-rate), is uniform in both classes.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from grammarnn.corpora.corpus import Corpus
+from grammarnn.errors import InputError
 
 LOG_CONCENTRATION_SCALE = 1.5
+
+#: The least and the greatest value at which each hyperparameter can be pinned.
+LIMITS = {
+    "m1": (1e-6, 1e6),
+    "m2": (1e-6, 1e6),
+    "p": (1e-6, 1 - 1e-6),
+    "rate": (1e-6, 50.0),
+    "terminals": (1e-6, 1e6),
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,52 @@ class Prior:
     p: float | None = None
     rate: float | None = None
     terminals: float | Literal["uniform"] = 1.0
+
+    def __post_init__(self) -> None:
+        for key in LIMITS:
+            object.__setattr__(self, key, _checked(key, getattr(self, key)))
+
+    @classmethod
+    def of(cls, given: "Prior | Mapping[str, Any] | str | None") -> "Prior":
+        """A prior from a mapping, or from text such as `m1=1,p=0.8,terminals=uniform`."""
+        if isinstance(given, Prior):
+            return given
+        if given is None:
+            return cls()
+        if not isinstance(given, str | Mapping):
+            raise InputError(f"prior: {given!r} is not a Prior, a mapping or KEY=VALUE text")
+        pinned: dict[str, Any] = {}
+        for name, value in _pairs(given) if isinstance(given, str) else given.items():
+            key = str(name).strip().lower()
+            if key not in LIMITS:
+                raise InputError(f"prior: unknown key {name!r}; choose from {', '.join(LIMITS)}")
+            if key in pinned:
+                raise InputError(f"prior: {key} is given twice")
+            pinned[key] = value
+        return cls(**pinned)
+
+
+def _pairs(text: str) -> Iterable[tuple[str, str]]:
+    for part in filter(str.strip, text.split(",")):
+        key, equals, value = part.partition("=")
+        if not equals:
+            raise InputError(f"prior: {part.strip()!r} is not KEY=VALUE, as in m1=1,p=0.8")
+        yield key, value
+
+
+def _checked(key: str, value: Any) -> float | str | None:
+    if value is None and key != "terminals":
+        return None
+    if key == "terminals" and str(value).strip().lower() == "uniform":
+        return "uniform"
+    least, greatest = LIMITS[key]
+    try:
+        if not isinstance(value, bool) and least <= float(value) <= greatest:
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    kind = "'uniform' or a number" if key == "terminals" else "a number"
+    raise InputError(f"prior: {key} must be {kind} from {least:g} to {greatest:g}, not {value!r}")
 
 
 @dataclass(frozen=True)

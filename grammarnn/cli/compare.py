@@ -1,0 +1,61 @@
+"""Weigh regular against context-free grammars for a corpus.
+
+Prints the log Bayes factor, its error, a verdict, and each class's best grammar.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from grammarnn.cli import options
+from grammarnn.corpora.text import read_corpus
+from grammarnn.models.greibach.prior import Prior
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_corpus(parser)
+    parser.add_argument(
+        "--estimator",
+        type=str.lower,
+        choices=["smc", "iwelbo", "filter", "exact"],
+        default="smc",
+        help="how the evidence is computed (default: smc); only smc and exact give a verdict",
+    )
+    parser.add_argument(
+        "--prior",
+        action="append",
+        default=[],
+        metavar="K=V,...",
+        help="pin m1, m2, p or rate, which are otherwise integrated over; "
+        "set terminals to 'uniform' or a Dirichlet weight",
+    )
+    parser.add_argument(
+        "--effort",
+        type=str.lower,
+        choices=["quick", "normal", "thorough"],
+        default="normal",
+        help="how long to search and sample (default: normal)",
+    )
+    parser.add_argument(
+        "--jobs", type=options.whole_number(1), metavar="N", help="cores to use (default: all)"
+    )
+    options.add_seed(parser)
+    options.add_device(parser)
+    options.add_run_folder(parser)
+
+
+def run(arguments: Namespace) -> object:
+    prior = Prior.of(",".join(arguments.prior))
+    corpus = read_corpus(arguments.corpus, chars=arguments.chars)
+
+    from grammarnn.workflows.compare import compare
+
+    return compare(
+        corpus,
+        estimator=arguments.estimator,
+        prior=prior,
+        effort=arguments.effort,
+        seed=arguments.seed,
+        device=arguments.device,
+        out=arguments.out,
+        overwrite=arguments.overwrite,
+        jobs=arguments.jobs,
+    )

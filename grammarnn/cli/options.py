@@ -1,0 +1,47 @@
+"""Options that mean the same in every command that has them."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+
+
+def whole_number(least: int) -> Callable[[str], int]:
+    """An argument type: a whole number from `least` up."""
+
+    def parse(text: str) -> int:
+        if not text.strip().isdecimal() or int(text) < least:
+            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
+        return int(text)
+
+    return parse
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+
+
+def add_seed(parser: ArgumentParser, default: int | None = None) -> None:
+    parser.add_argument(
+        "--seed", type=whole_number(0), default=default, metavar="N", help="make the run repeatable"
+    )
+
+
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
+
+
+def add_run_folder(parser: ArgumentParser) -> None:
+    """Add --out and --overwrite."""
+    parser.add_argument(
+        "--out", metavar="DIR", help="keep the result, fitted model and TensorBoard events in DIR"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace a run kept in DIR")
+
+
+def add_corpus(parser: ArgumentParser) -> None:
+    """Add the argument CORPUS, and --chars."""
+    parser.add_argument(
+        "corpus",
+        metavar="CORPUS",
+        help="a file with one sequence a line, its tokens separated by spaces; or example:NAME",
+    )
+    parser.add_argument("--chars", action="store_true", help="make each character a token")

@@ -1,0 +1,83 @@
+"""Telling sequences from text that only splits like them: tables, lists with commas, strings.
+
+What is plainly something else raises InputError. What could be either is read as written, with
+an InputWarning.
+"""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Mapping
+
+from grammarnn.errors import InputError, InputWarning
+
+Lines = Mapping[str, str]  # stripped, non-blank text by its place, as "calls.txt, line 3"
+
+_DELIMITERS = {",": "comma", ";": "semicolon", "|": "vertical bar"}
+_DECIMAL = re.compile(r"-?\d+[.,:]\d[\d.:]*")
+_FORMAT = "write one sequence a line, its tokens separated by spaces"
+
+
+def check_layout(lines: Lines, *, chars: bool) -> None:
+    """Refuse, or warn about, lines that seem not to be one sequence each."""
+    doubts = [_columns(lines), *(_delimited(lines, mark, chars) for mark in _DELIMITERS)]
+    doubts += [_quoted(lines), None if chars else _unspaced(lines)]
+    if doubt := next(filter(None, doubts), None):
+        warnings.warn(doubt, InputWarning, stacklevel=4)
+
+
+def _columns(lines: Lines) -> str | None:
+    """Tabs may separate tokens, but rows of equal width are likely a table."""
+    widths = Counter(line.count("\t") for line in lines.values() if "\t" in line)
+    if not widths:
+        return None
+    [(tabs, _)] = widths.most_common(1)
+    rows = {place: line for place, line in lines.items() if line.count("\t") == tabs}
+    if len(rows) < max(2, len(lines) / 2):
+        return None
+    place = next(iter(rows))
+    for column in zip(*(row.split("\t") for row in rows.values()), strict=True):
+        if len({cell for cell in column if _DECIMAL.fullmatch(cell.strip())}) > len(rows) / 2:
+            raise InputError(f"{place}: this is a tab-separated table of measurements; {_FORMAT}")
+    if len(rows) < 0.9 * len(lines):
+        return None
+    return (
+        f"{place}: {tabs + 1} tab-separated columns were read as sequences; if a table, {_FORMAT}"
+    )
+
+
+def _delimited(lines: Lines, mark: str, chars: bool) -> str | None:
+    """A mark on its own is a token. One that touches others is likely meant to separate them."""
+    attached = re.compile(rf"\S[{mark}]|[{mark}]\S")
+    places = [place for place, line in lines.items() if mark in line and attached.search(line)]
+    if not places:
+        return None
+    name = _DELIMITERS[mark]
+    if chars:
+        return f"{places[0]}: each {name} was read as a token; remove any that only separate"
+    marks = sum(lines[place].count(mark) for place in places)
+    gap = re.compile(rf"[^\s{mark}]\s+(?=[^\s{mark}])")
+    if marks >= sum(len(gap.findall(line)) for line in lines.values()):
+        raise InputError(f"{places[0]}: this is a {name}-separated list or table; {_FORMAT}")
+    return f"{places[0]}: a {name} was read as part of a token; only spaces and tabs separate them"
+
+
+def _quoted(lines: Lines) -> str | None:
+    for place, line in lines.items():
+        if re.fullmatch(r'"[^"\s][^"]*"', line):
+            return f"{place}: the quotation marks around the line were read as part of it"
+    return None
+
+
+def _unspaced(lines: Lines) -> str | None:
+    distinct = set(lines.values())
+    single = {line for line in distinct if len(line.split()) == 1}
+    if len(single) < 0.8 * len(distinct):
+        return None
+    for place, line in lines.items():
+        if len(line) > 1 and line in single:
+            return (
+                f"{place}: lines without spaces, such as {line[:20]!r}, were read as one token "
+                "each; if each character is a token, use --chars (chars=True)"
+            )
+    return None
