@@ -45,5 +45,5 @@ def kernel(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """Compile a function that allocates nothing, and so need not count references to arrays."""
+    """Compile without counting references: for a function that makes and returns no array."""
     return _compile(function, _nrt=False)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from grammarnn.charts.fused_tables import Rule
 from grammarnn.corpora.corpus import Strings
 
-Rule = tuple[int, int, tuple[int, ...]]  # left side, terminal, non-terminals of the right side
 Counts = dict[Rule, float]
 
 
@@ -36,3 +36,10 @@ def rules_used(strings: Strings, derivations: Derivations) -> list[Rule]:
 
 def rule_counts(strings: Strings, derivations: Derivations) -> Counts:
     return dict(Counter(rules_used(strings, derivations)))
+
+
+class Mode(NamedTuple):
+    """A grammar that the search found, as derivations typical of it."""
+
+    derivations: Derivations
+    score: float  # about the log evidence that lies near it

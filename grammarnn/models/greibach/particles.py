@@ -1,0 +1,178 @@
+"""The collapsed Greibach model as a population of particles that takes in one string a step.
+
+With an anchor, every string starts seated on its anchored derivation, and a step *releases* one:
+it trades that derivation for a sum over all of them. Without one, a step adds a string.
+
+When a step removes the anchor's last use of a non-terminal, the state before it knew which atom
+that was and the state after it does not. The weight then carries a normalised guess at the atom,
+made from the state after: any such guess is unbiased, and a good one adds no variance.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from grammarnn.charts.fused import empty_chart, prepare
+from grammarnn.compiled import kernel
+from grammarnn.corpora.corpus import Strings
+from grammarnn.models.greibach.chain import seated, slot_numbers
+from grammarnn.models.greibach.derivations import Derivations
+from grammarnn.models.greibach.gibbs import (
+    Scratch,
+    adopt,
+    open_restaurants,
+    propose,
+    refresh,
+    resample_string,
+    scratch_for,
+)
+from grammarnn.models.greibach.hyperparameters import Pins, pins_of
+from grammarnn.models.greibach.joint import log_joint
+from grammarnn.models.greibach.prior import Problem
+from grammarnn.models.greibach.seating import (
+    FRESH,
+    Seating,
+    allocate,
+    inherit,
+    member,
+    read_out,
+    shift,
+)
+
+
+class _Plan(NamedTuple):
+    strings: Strings
+    order: np.ndarray  # the string that each step takes
+    pins: Pins
+    moves: float  # Metropolis-Hastings moves after each step
+    anchor: np.ndarray  # the anchor's left side for each token; empty if there is no anchor
+    last: np.ndarray  # for each of the anchor's symbols, the step that releases its last use
+
+
+@kernel
+def _log_guess(seating: Seating, plan: _Plan, step: int) -> float:
+    """The log probability of guessing the atoms whose last anchored use this step has unseated.
+
+    An atom is likely if the released strings use it where the anchor used the non-terminal.
+    """
+    symbols, size = seating.tables.symbols, seating.tables.header[0].symbols
+    open_ = np.array(
+        [k > FRESH and (k >= len(plan.last) or plan.last[k] <= step) for k in range(size)]
+    )
+    counts = np.array([float(symbols[k].count) for k in range(size)])
+    masses = np.array([symbols[k].mass for k in range(size)])
+    total = 0.0
+    for leaving in np.flatnonzero(plan.last == step):
+        overlap = np.zeros(size)
+        for string in plan.order[:step]:
+            for at in range(plan.strings.starts[string], plan.strings.starts[string + 1]):
+                if plan.anchor[at] == leaving:
+                    overlap[seating.tables.rules[seating.slots[at]].left] += 1
+        used = open_ & (counts > 0)
+        purity = used * overlap / (counts + 2)
+        sharpness = 2 + math.log1p(overlap.sum())
+        scores = 4 * overlap * (purity / max(purity.max(), 1e-9)) ** sharpness
+        scores += used * 0.8 / (1 + counts**2)
+        if counts[leaving] > 0:
+            total += math.log(scores[leaving])
+        else:
+            total += math.log(masses[leaving] / (masses[FRESH] + masses[open_ & ~used].sum()))
+        total -= math.log1p(scores.sum())
+        open_[leaving] = False
+    return total
+
+
+@kernel
+def _advance(
+    population: Seating, plan: _Plan, steps: tuple[int, int], scratch: Scratch, rng: Generator
+) -> np.ndarray:
+    chart, strings = empty_chart(), plan.strings
+    log_weights = np.zeros(len(population.slots))
+    for index in range(len(log_weights)):
+        seating = member(population, index)
+        for step in range(steps[0], steps[1]):
+            # Moves come first, so that copies made by resampling part before they are weighed.
+            if step == steps[0]:
+                refresh(seating, plan.pins, rng)
+            for _ in range(int(plan.moves + rng.random()) if step else 0):
+                string = plan.order[int(rng.random() * step)]
+                chart = resample_string(seating, strings, string, chart, scratch, rng)
+            part = slice(strings.starts[plan.order[step]], strings.starts[plan.order[step] + 1])
+            tokens, slots = strings.tokens[part], seating.slots[part]
+            anchored = len(plan.anchor) > 0
+            if anchored:
+                log_weights[index] -= shift(seating, tokens, slots, -1)
+                if step in plan.last:
+                    log_weights[index] += _log_guess(seating, plan, step)
+            chart = prepare(chart, seating.tables, len(tokens))
+            total, correction = propose(seating, tokens, chart, scratch, rng)
+            log_weights[index] += total + correction
+            if not anchored:
+                slots[:] = scratch.slots[: len(slots)]
+            adopt(seating, tokens, slots, scratch)
+    return log_weights
+
+
+@kernel
+def _spread(population: Seating, pins: Pins, rng: Generator) -> None:
+    """Turn the first member into independent draws of the weights given its derivations."""
+    inherit(population, np.zeros(len(population.slots), np.int64))
+    for index in range(len(population.slots)):
+        for _ in range(15):
+            refresh(member(population, index), pins, rng)
+
+
+class Particles:
+    """Seatings of the strings taken in so far, offered to `inference.smc.run`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        anchor: Derivations | None,
+        size: int,
+        moves: float,
+        room: int,
+        rng: Generator,
+    ) -> None:
+        strings, pins = problem.corpus.strings, pins_of(problem)
+        order = rng.permutation(len(strings.counts))
+        self.size, self.steps, self._rng, self._scratch = (
+            size,
+            len(order),
+            rng,
+            scratch_for(strings),
+        )
+        if anchor is None:
+            order = order[np.argsort(np.diff(strings.starts)[order], kind="stable")]
+            labels, last = np.zeros(0, np.int32), np.zeros(0, np.int64)
+            self._state = allocate(strings, len(problem.corpus.alphabet), size, room)
+            open_restaurants(self._state, pins, rng)
+            self.log_start = 0.0
+        else:
+            labels = slot_numbers(anchor)
+            last = np.full(max(labels.max(), FRESH) + 1, -1)
+            np.maximum.at(last, labels, np.argsort(order).repeat(np.diff(strings.starts)))
+            last[: FRESH + 1] = -1
+            self._state = seated(problem, anchor, size, room, rng)
+            _spread(self._state, pins, rng)
+            self.log_start = log_joint(problem, anchor, rng)
+        self._plan = _Plan(strings, order, pins, float(moves), labels, last)
+
+    def advance(self, start: int, stop: int) -> np.ndarray:
+        return _advance(self._state, self._plan, (start, stop), self._scratch, self._rng)
+
+    def inherit(self, parents: np.ndarray) -> None:
+        inherit(self._state, parents)
+
+    def moves(self) -> tuple[float, float]:
+        meter = self._scratch.meter[0]
+        return float(meter["tried"]), float(meter["accepted"])
+
+    def derivations(self, index: int) -> Derivations:
+        return Derivations(*read_out(self._state, index))
+
+    @property
+    def work(self) -> float:
+        return float(self._scratch.meter["work"][0])
