@@ -1,93 +1,139 @@
-"""p(corpus, derivations): a sum over the numbers of tables, estimated by importance sampling."""
+"""p(corpus, derivations): a floor under the evidence, since the evidence sums it over derivations.
+
+It is a sum over how many tables serve each rule. Where there are few such choices they are all
+listed. Otherwise Jensen's inequality bounds the sum from below, under independent table counts;
+the expectation is computed exactly, by convolution, so the bound involves no sampling.
+"""
 
 import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from numpy.random import Generator
-from scipy.special import gammaln, logsumexp
+from scipy.special import entr, gammaln, logsumexp, softmax
 
-from grammarnn.compiled import kernel
-from grammarnn.inference.resampling import log_mean
-from grammarnn.models.greibach.chain import seated
-from grammarnn.models.greibach.derivations import Derivations
-from grammarnn.models.greibach.gibbs import refresh, tally
-from grammarnn.models.greibach.hyperparameters import (
-    Pins,
-    integrate_concentration,
-    log_shapes,
-    pins_of,
+from grammarnn.models.greibach.derivations import Derivations, rule_counts
+from grammarnn.models.greibach.marginals import (
+    Concentration,
+    Term,
+    evaluate,
+    log_rising,
+    log_stirling,
+    shape_terms,
 )
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.seating import Seating, base_weights, member
-from grammarnn.models.restaurant import draw_tables
 
-_COMPONENTS = 64
-
-
-@kernel
-def _base_weights(population: Seating, slots: np.ndarray, pins: Pins, rng: Generator) -> np.ndarray:
-    """Posterior draws of m2 H(rule) for the rules in these slots: [_COMPONENTS, rules]."""
-    seating, alphas = member(population, 0), np.empty((_COMPONENTS, len(slots)))
-    tables = seating.tables
-    tokens = np.searchsorted(np.array([entry.stop for entry in tables.terminals]), slots, "right")
-    for alpha in alphas:
-        for _ in range(3):
-            refresh(seating, pins, rng)
-        for index, slot in enumerate(slots):
-            alpha[index] = max(
-                base_weights(tables, tokens[index], tables.rules[slot].body)[0], 1e-300
-            )
-    return alphas
+MAX_LISTED = 100_000
+ITERATIONS = 30
+NEGLIGIBLE = 1e-18
 
 
-@kernel
-def _seatings(
-    population: Seating, slots: np.ndarray, alphas: np.ndarray, pins: Pins, rng: Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Tables for each row of `alphas`, and their log probability short of the factor for m2."""
-    tables = member(population, 0).tables
-    drawn, scores, served = (
-        np.empty_like(alphas),
-        np.empty(len(alphas)),
-        np.zeros(len(tables.rules)),
-    )
-    by_children = {0.0: 0.0}
-    for row, alpha in enumerate(alphas):
-        for index, slot in enumerate(slots):
-            served[slot] = drawn[row, index] = draw_tables(
-                tables.rules[slot].weight, alpha[index], rng
-            )
-        sums = tally(tables, served)
-        children = sums.mentions.sum()
-        if children not in by_children:
-            atoms = np.full(1, float(np.count_nonzero(sums.mentions)))
-            by_children[children] = integrate_concentration(pins.m1, atoms, np.full(1, children))[0]
-        scores[row] = log_shapes(pins, sums) + by_children[children]
-    return drawn, scores
+def log_joint(problem: Problem, derivations: Derivations, *, listed: int = MAX_LISTED) -> float:
+    """log p(corpus, derivations), whatever atoms the non-terminals stand for, or a lower bound.
 
-
-def log_joint(
-    problem: Problem, derivations: Derivations, rng: Generator, draws: int = 4 * _COMPONENTS * 8
-) -> float:
-    """The log of an unbiased estimate, for derivations taken up to renaming of non-terminals.
-
-    Given the base measure, tables are independent. The proposal mixes posterior draws of the base
-    measure, which cover the tails of a small problem, with their centre, which suits a large one.
+    It is exact when the product of the rules' counts is at most `listed`.
     """
-    pins = pins_of(problem)
-    population = seated(problem, derivations, 1, 2 * problem.corpus.tokens, rng)
-    weights = population.tables.rules["weight"][0]
-    slots = np.flatnonzero(weights)
-    alphas = _base_weights(population, slots, pins, rng)
-    alphas = np.vstack([alphas, np.exp(np.log(alphas).mean(0))])
-    repeats = np.append(np.ones(_COMPONENTS, int), 3 * _COMPONENTS) * math.ceil(
-        draws / _COMPONENTS / 4
-    )
-    drawn, scores = _seatings(population, slots, alphas.repeat(repeats, 0), pins, rng)
-    # The Stirling numbers that count seatings are in both the target and the proposal.
-    norms = (gammaln(alphas + weights[slots]) - gammaln(alphas)).sum(1)
-    proposal = logsumexp(drawn @ np.log(alphas).T - norms, axis=1, b=repeats / repeats.sum())
-    totals, which = np.unique(drawn.sum(1), return_inverse=True)
-    sizes = population.tables.symbols["count"][0]
-    scores += integrate_concentration(pins.m2, totals, sizes[sizes > 0].astype(float))[which]
-    return log_mean(scores - proposal)
+    _check(problem, derivations)
+    if problem.regular and derivations.arities.max() > 1:
+        return -math.inf
+    counts = rule_counts(problem.corpus.strings, derivations)
+    customers = [int(count) for count in counts.values()]
+    stirling = log_stirling(customers)
+    seatings = [stirling[count] for count in customers]
+    terms = _terms(problem, list(counts), Counter(derivations.symbols.tolist()))
+    if math.prod(customers) > listed:
+        return _mean_field(terms, seatings)
+    shared = np.flatnonzero(np.array(customers) > 1)
+    extra = np.indices([customers[rule] for rule in shared])
+    total = evaluate(terms, lambda count: count.sum() + np.tensordot(count[shared], extra, 1))
+    for rule, tables in zip(shared, extra, strict=True):
+        total = total + seatings[rule][tables]
+    return float(logsumexp(total))
+
+
+def _check(problem: Problem, derivations: Derivations) -> None:
+    starts, (symbols, arities) = problem.corpus.strings.starts, derivations
+    if not len(symbols) == len(arities) == starts[-1]:
+        raise ValueError("derivations need a left side and an arity for every token")
+    # The stack first falls below its starting depth where each string ends.
+    lowest = np.minimum.accumulate(np.cumsum(np.append(0, arities - 1)))
+    ends = np.flatnonzero(np.diff(lowest)) + 1
+    if not np.array_equal(ends, starts[1:]) or arities.min() < 0:
+        raise ValueError("the arities do not make one tree of each string")
+    if not np.array_equal(np.flatnonzero(symbols == 0), starts[:-1]):
+        raise ValueError("the start symbol, 0, must emit the first token of each string only")
+
+
+def _terms(
+    problem: Problem, rules: Sequence[tuple[int, int, tuple[int, ...]]], sizes: Counter[int]
+) -> list[Term]:
+    """The log weight of table counts t, in terms whose counts are `count @ t`."""
+    tokens, atoms = problem.corpus.tokens, np.array(len(sizes) - 1)
+    terminals = np.zeros((len(rules), len(problem.corpus.alphabet)), int)
+    mentions = {symbol: np.zeros(len(rules), int) for symbol in sizes if symbol}
+    for index, (_, terminal, right) in enumerate(rules):
+        terminals[index, terminal] = 1
+        for symbol in right:
+            mentions[symbol][index] += 1
+    arities = np.array([len(right) for _, _, right in rules])
+    m1 = Concentration.of(problem.prior.m1, int(atoms))
+    m2 = Concentration.of(problem.prior.m2, tokens)
+    log_sizes = -np.sum([log_rising(m2.values, size) for size in sizes.values()], axis=0)
+
+    def by_tables(tables: np.ndarray) -> np.ndarray:
+        distinct, where = np.unique(tables, return_inverse=True)
+        return m2.log_moments(distinct, log_sizes)[where]
+
+    def by_children(children: np.ndarray) -> np.ndarray:
+        distinct, where = np.unique(children, return_inverse=True)
+        return m1.log_moments(atoms, -log_rising(m1.values, distinct[:, None]))[where]
+
+    terms = [Term(np.ones(len(rules), int), by_tables), Term(arities, by_children)]
+    terms += [Term(count, gammaln) for count in mentions.values()]
+    # L! = 2 * 3 * ... * L: a factor for each table whose rule is at least that long
+    terms += [
+        Term((arities >= length).astype(int), partial(np.multiply, -math.log(length)))
+        for length in range(2, arities.max() + 1)
+    ]
+    return terms + shape_terms(problem, terminals, arities)
+
+
+def _mean_field(terms: Sequence[Term], seatings: Sequence[np.ndarray]) -> float:
+    """The bound under q(t) proportional to seatings(t) exp(tilt t), which holds for any tilts."""
+    tilts = np.zeros(len(seatings))
+    for _ in range(ITERATIONS):
+        shares = [
+            softmax(row + tilt * np.arange(len(row)))
+            for row, tilt in zip(seatings, tilts, strict=True)
+        ]
+        means = np.array([1 + share @ np.arange(len(share)) for share in shares])
+        tilts = np.sum([_slope(term, means) for term in terms], axis=0)
+    own = sum(q @ row + entr(q).sum() for q, row in zip(shares, seatings, strict=True))
+    shares = [share[: np.flatnonzero(share > NEGLIGIBLE)[-1] + 1] for share in shares]
+    return float(own + sum(_expectation(term, shares) for term in terms))
+
+
+def _slope(term: Term, means: np.ndarray) -> np.ndarray:
+    """How the term changes with one more table for each rule."""
+    below, above = term.function(term.count @ means + np.array([-0.25, 0.25]))
+    slope = term.count * (above - below) * 2
+    if term.times is None:
+        return slope
+    return slope * (term.times @ means) + term.times * (above + below) / 2
+
+
+def _expectation(term: Term, shares: Sequence[np.ndarray]) -> float:
+    """The term's mean, when rule r has t tables with probability `shares[r][t - 1]`."""
+    mass, moment = np.ones(1), np.zeros(1)  # P(count), and E[times; count], from the least count
+    for rule in np.flatnonzero(term.count):
+        share, stride = shares[rule], term.count[rule]
+        spread = np.zeros((2, stride * (len(share) - 1) + 1))
+        spread[:, ::stride] = share, share * np.arange(1, len(share) + 1)
+        if term.times is not None:
+            gained = term.times[rule] * np.convolve(mass, spread[1])
+            moment = np.convolve(moment, spread[0]) + gained
+        mass = np.convolve(mass, spread[0])
+    likely = np.flatnonzero(mass > NEGLIGIBLE)
+    weights = mass if term.times is None else moment
+    return weights[likely] @ term.function(term.count.sum() + likely)
