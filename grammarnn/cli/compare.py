@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from grammarnn.cli import options
 from grammarnn.corpora.text import read_corpus
+from grammarnn.devices import resolve_device
 from grammarnn.models.greibach.prior import Prior
 
 
@@ -45,6 +46,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> object:
     prior = Prior.of(",".join(arguments.prior))
     corpus = read_corpus(arguments.corpus, chars=arguments.chars)
+    if arguments.device != "auto":
+        resolve_device(arguments.device)
 
     from grammarnn.workflows.compare import compare
 

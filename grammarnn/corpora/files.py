@@ -27,7 +27,8 @@ def read_lines(path: str | os.PathLike[str]) -> list[str]:
         raise _not_text(name, error.object[: error.start].decode()) from None
     if control := _CONTROL.search(text):
         raise _not_text(name, text[: control.start()])
-    return _LINE_BREAK.split(text)
+    # Files that were joined end to end keep their byte order marks.
+    return [line.removeprefix("\ufeff") for line in _LINE_BREAK.split(text)]
 
 
 def _not_text(name: str, before: str) -> InputError:

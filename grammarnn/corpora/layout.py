@@ -21,7 +21,7 @@ _FORMAT = "write one sequence a line, its tokens separated by spaces"
 def check_layout(lines: Lines, *, chars: bool) -> None:
     """Refuse, or warn about, lines that seem not to be one sequence each."""
     doubts = [_columns(lines), *(_delimited(lines, mark, chars) for mark in _DELIMITERS)]
-    doubts += [_quoted(lines), None if chars else _unspaced(lines)]
+    doubts += [_decorated(lines), _measured(lines), None if chars else _unspaced(lines)]
     if doubt := next(filter(None, doubts), None):
         warnings.warn(doubt, InputWarning, stacklevel=4)
 
@@ -39,7 +39,7 @@ def _columns(lines: Lines) -> str | None:
     for column in zip(*(row.split("\t") for row in rows.values()), strict=True):
         if len({cell for cell in column if _DECIMAL.fullmatch(cell.strip())}) > len(rows) / 2:
             raise InputError(f"{place}: this is a tab-separated table of measurements; {_FORMAT}")
-    if len(rows) < 0.9 * len(lines):
+    if len(rows) < 0.9 * widths.total():
         return None
     return (
         f"{place}: {tabs + 1} tab-separated columns were read as sequences; if a table, {_FORMAT}"
@@ -62,11 +62,23 @@ def _delimited(lines: Lines, mark: str, chars: bool) -> str | None:
     return f"{places[0]}: a {name} was read as part of a token; only spaces and tabs separate them"
 
 
-def _quoted(lines: Lines) -> str | None:
+def _decorated(lines: Lines) -> str | None:
     for place, line in lines.items():
         if re.fullmatch(r'"[^"\s][^"]*"', line):
             return f"{place}: the quotation marks around the line were read as part of it"
+        if re.match(r"#+ ?\w{3,}:? \w|```", line):
+            return f"{place}: read as a sequence, since a corpus has no comments or headings"
     return None
+
+
+def _measured(lines: Lines) -> str | None:
+    """Labels recur; times and measurements do not."""
+    tokens = {token for line in lines.values() for token in line.split()}
+    decimals = sorted(filter(_DECIMAL.fullmatch, tokens))
+    if len(decimals) < max(5, len(lines) / 2):
+        return None
+    place = next(place for place, line in lines.items() if decimals[0] in line.split())
+    return f"{place}: numbers such as {decimals[0]} were read as tokens; if a table, {_FORMAT}"
 
 
 def _unspaced(lines: Lines) -> str | None:

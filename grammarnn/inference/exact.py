@@ -16,9 +16,9 @@ from grammarnn.models.greibach.marginals import Concentration, evaluate, log_ris
 from grammarnn.models.greibach.prior import Problem
 
 MAX_SEQUENCES = 200
-MAX_INNER_NODES = 16
+MAX_INNER_NODES = 20
 MAX_FORESTS = 20_000
-MAX_SEATINGS = 600_000
+MAX_SEATINGS = 1_000_000
 
 
 def check_size(problem: Problem) -> None:

@@ -116,8 +116,8 @@ def _mean_field(terms: Sequence[Term], seatings: Sequence[np.ndarray]) -> float:
 
 def _slope(term: Term, means: np.ndarray) -> np.ndarray:
     """How the term changes with one more table for each rule."""
-    below, above = term.function(term.count @ means + np.array([-0.25, 0.25]))
-    slope = term.count * (above - below) * 2
+    below, above = term.function(term.counts @ means + np.array([-0.25, 0.25]))
+    slope = term.counts * (above - below) * 2
     if term.times is None:
         return slope
     return slope * (term.times @ means) + term.times * (above + below) / 2
@@ -126,8 +126,8 @@ def _slope(term: Term, means: np.ndarray) -> np.ndarray:
 def _expectation(term: Term, shares: Sequence[np.ndarray]) -> float:
     """The term's mean, when rule r has t tables with probability `shares[r][t - 1]`."""
     mass, moment = np.ones(1), np.zeros(1)  # P(count), and E[times; count], from the least count
-    for rule in np.flatnonzero(term.count):
-        share, stride = shares[rule], term.count[rule]
+    for rule in np.flatnonzero(term.counts).tolist():
+        share, stride = shares[rule], term.counts[rule]
         spread = np.zeros((2, stride * (len(share) - 1) + 1))
         spread[:, ::stride] = share, share * np.arange(1, len(share) + 1)
         if term.times is not None:
@@ -136,4 +136,4 @@ def _expectation(term: Term, shares: Sequence[np.ndarray]) -> float:
         mass = np.convolve(mass, spread[0])
     likely = np.flatnonzero(mass > NEGLIGIBLE)
     weights = mass if term.times is None else moment
-    return weights[likely] @ term.function(term.count.sum() + likely)
+    return weights[likely] @ term.function(term.counts.sum() + likely)

@@ -22,9 +22,9 @@ from grammarnn.models.greibach.prior import LOG_CONCENTRATION_SCALE, Problem
 
 
 class Term(NamedTuple):
-    """A summand of a log probability: `function(count)`, multiplied by `times` if there is one."""
+    """A summand of a log probability: `function(counts)`, multiplied by `times` if there is one."""
 
-    count: np.ndarray
+    counts: np.ndarray
     function: Callable[[np.ndarray], np.ndarray]
     times: np.ndarray | None = None
 

@@ -1,0 +1,144 @@
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from grammarnn import Corpus, InputError, InputWarning, read_corpus
+from grammarnn.corpora import files, text
+
+EXPECTED = Corpus((("a", "É", "01"), ("A",), ("1.0", "a")), ("01", "1.0", "A", "a", "É"))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "calls.txt"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_corpus(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a É 01\nA\n1.0 a",
+        "\ufeffa É 01\r\nA\r\n\ufeff1.0 a\r\n",
+        "a É 01\rA\r1.0 a\r",
+        "\n\n  a   É\xa001  \n \t \nA\n1.0 a\n\n",
+        "a\tÉ\t01\nA\t\t\n1.0\ta\t\n",
+    ],
+)
+def test_ways_of_saving_give_the_same_corpus(read, content):
+    assert read(content) == EXPECTED
+
+
+def test_lists_and_corpora():
+    assert read_corpus(["a É 01", ["A"], [], "", ("1.0", "a")]) == EXPECTED
+    assert read_corpus(EXPECTED) is EXPECTED
+    assert read_corpus(np.array([[3, 10]])).sequences == (("3", "10"),)
+    assert read_corpus([["a,b", "two words"]]).alphabet == ("a,b", "two words")
+
+
+def test_chars(read):
+    assert read("ab b\n\ncé\n", chars=True).sequences == (("a", "b", "b"), ("c", "é"))
+
+
+@given(st.lists(st.lists(st.text('aB1.,;|"#é(', min_size=1, max_size=3), min_size=1), min_size=1))
+def test_lines_are_read_as_typed_or_refused(sequences):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InputWarning)
+        try:
+            assert read_corpus(list(map(" ".join, sequences))) == Corpus.of(sequences)
+        except InputError as error:
+            assert "-separated" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "calls.txt: empty"),
+        ("\ufeff \r\n\t\n", "calls.txt: empty"),
+        (b"a b\nc \x00 d", "calls.txt, line 2: not UTF-8 text"),
+        (b"\xef\xbb\xbfa b\r\n\r\n\xe9 a", "calls.txt, line 3: not UTF-8 text"),
+        ("a b".encode("utf-16"), "line 1: not UTF-8 text"),
+        ("a\n\n" + "b " * 2001, "line 3: 2,001 tokens is past the limit of 2,000"),
+        ("GR\nGR\nGR\nGR,TW\n", "line 4: this is a comma-separated"),
+        ("a, b, c\nb, a\n", "line 1: this is a comma-separated"),
+        ("bird;call type\nred one;a\nred one;b\n", "line 1: this is a semicolon-separated"),
+        ("a|b\nb|a|a", "vertical bar-separated"),
+        ("Begin\tCall\n0.5\ta\n1.25\tb\n2.5\ta\n", "line 1: this is a tab-separated table"),
+    ],
+)
+def test_refusals_name_the_place_and_cause(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a\naabb\nab\n", "line 2: .*--chars"),
+        ("a b c d\nb A(1,2) d\n", "line 2: a comma was read as part of a token"),
+        ("Title\nbird\tcalls\nred\ta b\nblue\tb a a\n", "line 2: 2 tab-separated columns"),
+        ('a b\n"a a b"\n', "line 2: the quotation marks"),
+        ("# Recorded in May\na b\n", "line 1: .*no comments"),
+        ("0.1 0.5 a\n0.7 1.2 b\n1.5 1.9 a\n", "numbers such as 0.1"),
+    ],
+)
+def test_doubtful_text_is_read_as_written_with_a_warning(read, content, message):
+    with pytest.warns(InputWarning, match=message):
+        corpus = read(content)
+    assert corpus == Corpus.of(line.split() for line in content.splitlines())
+
+
+@pytest.mark.parametrize("content", ["a\nb\na\n", "f ( x , x ) ;\n", "# a #\n", "a " * 2000])
+def test_unusual_but_plain_corpora_pass_silently(read, content):
+    assert read(content).tokens == len(content.split())
+
+
+def test_size_limits(read, monkeypatch):
+    monkeypatch.setattr(text, "MAX_CORPUS_TOKENS", 4)
+    monkeypatch.setattr(files, "MAX_BYTES", 12)
+    assert read("a b\nc d\n    ").tokens == 4
+    with pytest.raises(InputError, match="line 3: past the limit of 4 tokens"):
+        read("a b\nc d\ne")
+    with pytest.raises(InputError, match="larger than the limit"):
+        read("a b" + " " * 10)
+
+
+def test_unreadable_paths(tmp_path):
+    with pytest.raises(InputError, match=r"none\.txt: cannot be read: No such file"):
+        read_corpus(tmp_path / "none.txt")
+    with pytest.raises(InputError, match="Is a directory"):
+        read_corpus(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        None,
+        [],
+        [3],
+        {"a b": 2},
+        [["a", None]],
+        [["a", ""]],
+        [["a", float("nan")]],
+        Corpus((("a",), ()), ("a",)),
+        Corpus((("a", "b"),), ("a",)),
+        Corpus((("a",),), ("a", "a")),
+    ],
+)
+def test_bad_objects(source):
+    with pytest.raises(InputError, match="corpus"):
+        read_corpus(source)
+
+
+def test_real_corpora_are_read_silently_and_annotation_tables_refused(shared):
+    for path in (shared / "data" / "sequences").iterdir():
+        assert read_corpus(path).tokens == len(path.read_text(encoding="utf-8").split())
+    for path in (shared / "data" / "annotations").iterdir():
+        with pytest.raises((InputError, InputWarning)):
+            read_corpus(path)
