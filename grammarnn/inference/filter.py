@@ -72,13 +72,18 @@ def particle_filter(
             larger = affordable(len(log_weights), room)
             parents, size = np.arange(len(log_weights)), len(larger.heads)
             if size < len(log_weights):
-                parents = rng.choice(systematic(log_weights, rng.random()), size, replace=False)
+                parents = survivors(log_weights, size, rng)
                 log_weights = np.full(size, log_mean(log_weights))
             _inherit(population, parents, larger)
             population = larger
         stop = min(length, done + 1 + BATCH // len(log_weights))
         done = _advance(population, log_weights, pins, words, done, effective[:stop], rng)
     return Estimate(float(log_mean(log_weights)), {"effective_sample_size": effective.tolist()})
+
+
+def survivors(log_weights: np.ndarray, size: int, rng: Generator) -> np.ndarray:
+    """The parents of a smaller population, each chosen in proportion to its weight on average."""
+    return rng.choice(systematic(log_weights, rng.random()), size, replace=False)
 
 
 @inner

@@ -47,6 +47,12 @@ def test_few_particles_are_unbiased_while_they_grow_and_shrink(monkeypatch, memo
     assert mean == pytest.approx(exact(problem).log_evidence, abs=0.05)
 
 
+def test_survivors_follow_the_weights():
+    weights, rng = np.array([0.05, 0.6, 0.1, 0.25]), np.random.default_rng(0)
+    parents = np.concatenate([filtering.survivors(np.log(weights), 2, rng) for _ in range(3000)])
+    assert np.bincount(parents) / 6000 == pytest.approx(weights, abs=0.02)
+
+
 def test_memory_is_bounded_when_every_token_opens_a_table():
     problem = Problem(Corpus.of(["ab" * 50] * 10), Prior(m1=1, m2=1e6), True)
     particle_filter(problem, np.random.default_rng(0), 1)
