@@ -8,6 +8,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -27,11 +28,15 @@ def _digest(module: str) -> str:
     return hashlib.sha256(source + "".join(map(_digest, imported)).encode()).hexdigest()[:16]
 
 
+def _folder(module: str) -> Path:
+    chosen = vars(numba.config)["CACHE_DIR"] or os.environ.get("XDG_CACHE_HOME")
+    return Path(chosen or os.path.expanduser("~/.cache"), "grammarnn", _digest(module))
+
+
 def _compile(function: Function, **options: Any) -> Function:
     settings = vars(numba.config)
     chosen = settings["CACHE_DIR"]
-    root = chosen or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    settings["CACHE_DIR"] = os.path.join(root, "grammarnn", _digest(function.__module__))
+    settings["CACHE_DIR"] = str(_folder(function.__module__))
     try:
         jit = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
         return cast(Function, jit(function))
@@ -47,3 +52,14 @@ def kernel(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Compile without counting references: for a function that makes and returns no array."""
     return _compile(function, _nrt=False)
+
+
+def compile_once(exercise: Callable[[], None]) -> None:
+    """Run code that calls kernels, with a notice of the wait, unless it has been run before."""
+    marker = _folder(exercise.__module__) / "compiled"
+    if not marker.exists():
+        print("grammarnn: compiling on first use, which takes about a minute", file=sys.stderr)
+        exercise()
+        with suppress(OSError):  # Numba too does without a cache that it cannot write
+            marker.parent.mkdir(parents=True, exist_ok=True)
+            marker.touch()

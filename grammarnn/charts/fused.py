@@ -26,8 +26,11 @@ EMPTY = 0  # the start symbol is in no body, so its number and its row are free 
 
 RULE = np.dtype([("left", "i4"), ("body", "i4"), ("weight", "f8")])
 #: Pair p is the body ~p. `uses` counts the rules and pairs that hold it, `tail_uses` the pairs.
-PAIR = np.dtype([("head", "i4"), ("tail", "i4"), ("uses", "i4"), ("tail_uses", "i4")])
-SYMBOL = np.dtype([("scale", "f8"), ("mass", "f8"), ("count", "i4"), ("uses", "i4")])
+#: A `final` pair or symbol always ends with the string, so only its first columns are filled.
+PAIR = np.dtype([(key, "i4") for key in ("head", "tail", "uses", "tail_uses", "final")])
+SYMBOL = np.dtype(
+    [("scale", "f8"), ("mass", "f8"), ("count", "i8"), ("uses", "i4"), ("final", "i4")]
+)
 #: Rules are grouped by terminal, in `rules[first:stop]`.
 TERMINAL = np.dtype([("first", "i4"), ("stop", "i4"), ("base", "f8")])
 #: How many symbols and pairs there are; arity[0], arity[1], arity[2] and arity[L + 1] / arity[L].
@@ -135,10 +138,10 @@ def _linear_level(chart: Chart, tables: Tables, level: int, token: int) -> float
 
 
 @inner
-def _concatenate(chart: Chart, level: int, target: int, head: int, tail: int) -> None:
+def _concatenate(chart: Chart, level: int, target: int, head: int, tail: int, final: int) -> None:
     """target[level, c] = sum over k of head[level, k] * tail[k, c]."""
     values, out, heads = chart.values, cell(chart, level, target), cell(chart, level, head)
-    for column in range(0, chart.widths[level], WIDTH):
+    for column in range(0, WIDTH if final else chart.widths[level], WIDTH):
         total = fill(0.0)
         for split in range(column + 1, level):
             factor = fill(values[np.uint64(heads + split)])
@@ -151,7 +154,8 @@ def _fill_pair(chart: Chart, tables: Tables, level: int, pair: int) -> None:
     if chart.filled[pair] != level:
         chart.filled[pair] = level
         size, entry = tables.header[0].symbols, tables.pairs[pair]
-        _concatenate(chart, level, size + PAIRS + pair, entry.head, row_of(entry.tail, size))
+        row, tail = size + PAIRS + pair, row_of(entry.tail, size)
+        _concatenate(chart, level, row, entry.head, tail, entry.final)
 
 
 @inner
@@ -169,14 +173,17 @@ def _cubic_level(chart: Chart, tables: Tables, level: int, token: int) -> float:
             base = add_product(base, fill(header.none), load(values, below + column))
             base = times(base, fill(terminal.base))
         for symbol in range(size):
-            store(values, here + symbol * width + column, base)
+            if column == 0 or not tables.symbols[np.uint64(symbol)].final:
+                store(values, here + symbol * width + column, base)
     for slot in range(terminal.first, terminal.stop):
         rule = tables.rules[np.uint64(slot)]
         if rule.body < 0:
             _fill_pair(chart, tables, level - 1, ~rule.body)
         source, target = below + row_of(rule.body, size) * span, here + rule.left * width
         weight = fill(rule.weight)
-        for column in range(0, span, WIDTH):
+        for column in range(
+            0, WIDTH if tables.symbols[np.uint64(rule.left)].final else span, WIDTH
+        ):
             total = add_product(
                 load(values, target + column), weight, load(values, source + column)
             )
@@ -186,12 +193,13 @@ def _cubic_level(chart: Chart, tables: Tables, level: int, token: int) -> float:
         mixed = fill(0.0)
         for symbol in range(size):
             entry, at = tables.symbols[np.uint64(symbol)], here + symbol * width + column
-            value = times(load(values, at), fill(gain * entry.scale))
-            store(values, at, value)
-            mixed = add_product(mixed, value, fill(entry.mass))
+            if column == 0 or not entry.final:
+                value = times(load(values, at), fill(gain * entry.scale))
+                store(values, at, value)
+                mixed = add_product(mixed, value, fill(entry.mass))
         store(values, here + (size + MIXED) * width + column, mixed)
     if header.two > 0:
-        _concatenate(chart, level, size + LONG, size + MIXED, size + REST)
+        _concatenate(chart, level, size + LONG, size + MIXED, size + REST, 0)
     for column in range(0, width, WIDTH):
         at = here + size * width + column
         long = load(values, at + LONG * width) if header.two > 0 else fill(0.0)

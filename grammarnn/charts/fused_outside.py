@@ -62,7 +62,7 @@ def _cubic(
                 head = chart.values[np.uint64(heads + split)]
                 if head > 0:
                     tail = cell(chart, split, row_of(entry.tail, size))
-                    flow = _pass_down(chart, outer, source, tail, head, split)
+                    flow = _pass_down(chart, outer, source, tail, head, 1 if entry.final else split)
                     outer[np.uint64(heads + split)] += flow
         terminal = tables.terminals[tokens[length - level]]
         for slot in range(terminal.first, terminal.stop):
@@ -77,8 +77,29 @@ def _cubic(
                 cell(chart, level - 1, row_of(rule.body, size)),
             )
             counts[np.uint64(slot)] += factor * _pass_down(
-                chart, outer, source, body, factor, level
+                chart,
+                outer,
+                source,
+                body,
+                factor,
+                1 if tables.symbols[np.uint64(rule.left)].final else level,
             )
+
+
+@inner
+def _clear(chart: Chart, outer: np.ndarray, tables: Tables, length: int) -> None:
+    if is_linear(tables):
+        for index in range(np.uint64(chart.offsets[length + 1])):
+            outer[index] = 0.0
+        return
+    size = tables.header[0].symbols
+    for level in range(length + 1):
+        width = chart.widths[level]
+        for row in range(size + PAIRS + tables.header[0].pairs):
+            start = chart.offsets[level] + row * width
+            final = 0 < row < size and tables.symbols[np.uint64(row)].final
+            for column in range(0, WIDTH if final else width, WIDTH):
+                store(outer, start + column, fill(0.0))
 
 
 @kernel
@@ -102,8 +123,7 @@ def expect(
         if len(outer) < len(chart.values):
             outer = aligned(len(chart.values))
         top = chart.offsets[len(tokens)]
-        for index in range(np.uint64(chart.offsets[len(tokens) + 1])):
-            outer[index] = 0.0
+        _clear(chart, outer, tables, len(tokens))
         outer[top] = strings.counts[string] / chart.values[top]
         if is_linear(tables):
             _linear(chart, outer, tables, tokens, counts)

@@ -40,4 +40,24 @@ def pack(rules: Sequence[Rule], alphabet: int) -> tuple[Tables, np.ndarray]:
     tables.symbols["scale"] = 1
     tables.pairs["head"], tables.pairs["tail"] = links.T
     tables.pairs["tail_uses"] = np.bincount(~links[links[:, 1] < 0, 1], minlength=len(pairs))
+    if pairs:
+        _mark_final(tables)
     return tables, order
+
+
+def _mark_final(tables: Tables) -> None:
+    """Mark what is reached from no pair's head, and so always ends with the string."""
+    below: dict[int, list[int]] = {
+        ~pair: [tail] for pair, tail in enumerate(tables.pairs["tail"].tolist())
+    }
+    for left, body, _ in tables.rules.tolist():
+        below.setdefault(left, []).append(body)
+    reached, pending = {EMPTY}, tables.pairs["head"].tolist()
+    while pending:
+        body = pending.pop()
+        if body not in reached:
+            reached.add(body)
+            pending += below.get(body, [])
+    reached.remove(EMPTY)
+    tables.symbols["final"] = [symbol not in reached for symbol in range(len(tables.symbols))]
+    tables.pairs["final"] = [~pair not in reached for pair in range(len(tables.pairs))]

@@ -6,9 +6,10 @@ from numpy.random import Generator
 from grammarnn.charts.fused import empty_chart
 from grammarnn.compiled import kernel
 from grammarnn.corpora.corpus import Strings
-from grammarnn.models.greibach.derivations import Derivations
+from grammarnn.models.greibach.derivations import ABSENT, Derivations
 from grammarnn.models.greibach.gibbs import (
     Scratch,
+    add_string,
     open_restaurants,
     refresh,
     resample_string,
@@ -17,13 +18,14 @@ from grammarnn.models.greibach.gibbs import (
 )
 from grammarnn.models.greibach.hyperparameters import Pins, pins_of
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.seating import Seating, allocate, member, read_out
+from grammarnn.models.greibach.seating import FRESH, Seating, allocate, member, read_out
 
 
 def slot_numbers(derivations: Derivations) -> np.ndarray:
     """The left sides as a seating numbers them: 0 for the start symbol, then 2, 3, ..."""
-    dense = np.unique(derivations.symbols, return_inverse=True)[1]
-    return (dense + (dense > 0)).astype(np.int32)
+    symbols = derivations.symbols
+    dense = np.searchsorted(np.unique(symbols[symbols > 0]), symbols) + FRESH + 1
+    return np.where(symbols > 0, dense, symbols).astype(np.int32)
 
 
 def seated(
@@ -34,7 +36,7 @@ def seated(
     population = allocate(strings, len(problem.corpus.alphabet), particles, room)
     open_restaurants(population, pins, rng)
     seat_all(population, strings, slot_numbers(derivations), derivations.arities.astype(np.int32))
-    settle(population, 0, pins, 40, rng)
+    settle(population, 0, pins, 25, rng)
     return population
 
 
@@ -47,26 +49,49 @@ def settle(population: Seating, index: int, pins: Pins, rounds: int, rng: Genera
 
 @kernel
 def _sweep(
-    population: Seating, strings: Strings, pins: Pins, sweeps: int, scratch: Scratch, rng: Generator
+    population: Seating,
+    strings: Strings,
+    order: np.ndarray,
+    absent: bool,
+    pins: Pins,
+    scratch: Scratch,
+    rng: Generator,
 ) -> None:
     seating, chart = member(population, 0), empty_chart()
-    for _ in range(sweeps):
-        for string in rng.permutation(len(strings.counts)):
+    for index, string in enumerate(order):
+        if absent:
+            chart, _ = add_string(seating, strings, string, chart, scratch, rng)
+        else:
             chart = resample_string(seating, strings, string, chart, scratch, rng)
-        refresh(seating, pins, rng)
+        if (len(order) - index) % 100 == 1:
+            refresh(seating, pins, rng)
+
+
+def absent_strings(strings: Strings, symbols: np.ndarray, rng: Generator) -> np.ndarray:
+    """The strings that have no derivation, shortest first."""
+    absent = rng.permutation(np.flatnonzero(symbols[strings.starts[:-1]] == ABSENT))
+    return absent[np.argsort(np.diff(strings.starts)[absent], kind="stable")]
 
 
 class Chain:
-    """Samples the posterior over derivations by Metropolis-Hastings, from a given start."""
+    """Samples the posterior over derivations by Metropolis-Hastings.
+
+    Strings that are absent from the start are first added one by one.
+    """
 
     def __init__(self, problem: Problem, start: Derivations, rng: Generator) -> None:
         self._strings, self._pins, self._rng = problem.corpus.strings, pins_of(problem), rng
         self._state = seated(problem, start, 1, 2 * problem.corpus.tokens, rng)
         self._scratch = scratch_for(self._strings)
+        self._visit(absent_strings(self._strings, start.symbols, rng), absent=True)
+
+    def _visit(self, order: np.ndarray, absent: bool) -> None:
+        _sweep(self._state, self._strings, order, absent, self._pins, self._scratch, self._rng)
 
     def sweep(self, sweeps: int = 1) -> Derivations:
         """Move every string so many times, and return the derivations reached."""
-        _sweep(self._state, self._strings, self._pins, sweeps, self._scratch, self._rng)
+        for _ in range(sweeps):
+            self._visit(self._rng.permutation(len(self._strings.counts)), absent=False)
         return Derivations(*read_out(self._state, 0))
 
     @property

@@ -13,13 +13,14 @@ import numpy as np
 from grammarnn.charts.fused_tables import Rule
 from grammarnn.corpora.corpus import Strings
 
+ABSENT = -1
 Counts = dict[Rule, float]
 
 
 class Derivations(NamedTuple):
     """One derivation for each of `Corpus.strings`, aligned with its tokens."""
 
-    symbols: np.ndarray  # int32 [tokens]
+    symbols: np.ndarray  # int32 [tokens]; ABSENT throughout a string that has no derivation yet
     arities: np.ndarray  # int32 [tokens]
 
 

@@ -10,6 +10,7 @@ from grammarnn.charts.fused import EMPTY, Chart, Tables, cost, inside, prepare
 from grammarnn.charts.fused_sample import NODE, UNLISTED, draw
 from grammarnn.compiled import inner, kernel
 from grammarnn.corpora.corpus import Strings
+from grammarnn.models.greibach.derivations import ABSENT
 from grammarnn.models.greibach.hyperparameters import (
     Pins,
     Tally,
@@ -49,7 +50,7 @@ def scratch_for(strings: Strings) -> Scratch:
 
 
 @inner
-def propose(
+def _propose(
     seating: Seating, tokens: np.ndarray, chart: Chart, scratch: Scratch, rng: Generator
 ) -> tuple[float, float]:
     """Draw a derivation with the counts frozen, seat it, and leave its slots in `scratch`.
@@ -70,11 +71,21 @@ def propose(
 
 
 @inner
-def adopt(seating: Seating, tokens: np.ndarray, slots: np.ndarray, scratch: Scratch) -> None:
-    """Let the proposal take the place of the unseated derivation in `slots`."""
-    sweep_up(seating.tables, tokens, slots)
-    for position in range(len(tokens)):
+def _adopt(slots: np.ndarray, scratch: Scratch) -> None:
+    for position in range(len(slots)):
         slots[position] = scratch.slots[position]
+
+
+@kernel
+def add_string(
+    seating: Seating, strings: Strings, string: int, chart: Chart, scratch: Scratch, rng: Generator
+) -> tuple[Chart, float]:
+    """Seat a string that has no derivation seated; return its log importance weight too."""
+    part = slice(strings.starts[string], strings.starts[string + 1])
+    chart = prepare(chart, seating.tables, part.stop - part.start)
+    total, correction = _propose(seating, strings.tokens[part], chart, scratch, rng)
+    _adopt(seating.slots[part], scratch)
+    return chart, total + correction
 
 
 @kernel
@@ -94,11 +105,12 @@ def _metropolis(
     start, stop = strings.starts[string], strings.starts[string + 1]
     tokens, slots = strings.tokens[start:stop], seating.slots[start:stop]
     old = shift(seating, tokens, slots, -1) - log_frozen(seating, tokens, slots)
-    _, new = propose(seating, tokens, chart, scratch, rng)
+    _, new = _propose(seating, tokens, chart, scratch, rng)
     scratch.meter[0].tried += 1
     if math.log(rng.random()) < new - old:
         scratch.meter[0].accepted += 1
-        adopt(seating, tokens, slots, scratch)
+        sweep_up(seating.tables, tokens, slots)
+        _adopt(slots, scratch)
     else:
         shift(seating, tokens, scratch.slots, -1)
         shift(seating, tokens, slots, 1)
@@ -203,5 +215,6 @@ def seat_all(
         node.symbol, node.arity, node.slot = symbols[position], arities[position], UNLISTED
     for string in range(len(strings.counts)):
         part = slice(strings.starts[string], strings.starts[string + 1])
-        enlist(seating.tables, strings.tokens[part], nodes[part], seating.slots[part])
-        shift(seating, strings.tokens[part], seating.slots[part], 1)
+        if symbols[strings.starts[string]] != ABSENT:
+            enlist(seating.tables, strings.tokens[part], nodes[part], seating.slots[part])
+            shift(seating, strings.tokens[part], seating.slots[part], 1)

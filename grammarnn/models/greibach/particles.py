@@ -1,7 +1,7 @@
 """The collapsed Greibach model as a population of particles that takes in one string a step.
 
-With an anchor, every string starts seated on its anchored derivation, and a step *releases* one:
-it trades that derivation for a sum over all of them. Without one, a step adds a string.
+The anchor's strings start seated on their anchored derivations, and a step *releases* one: it
+trades that derivation for a sum over all of them. Strings that the anchor lacks are then added.
 
 When a step removes the anchor's last use of a non-terminal, the state before it knew which atom
 that was and the state after it does not. The weight then carries a normalised guess at the atom,
@@ -14,31 +14,33 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from grammarnn.charts.fused import empty_chart, prepare
+from grammarnn.charts.fused import empty_chart
 from grammarnn.compiled import kernel
 from grammarnn.corpora.corpus import Strings
-from grammarnn.models.greibach.chain import seated, slot_numbers
-from grammarnn.models.greibach.derivations import Derivations
+from grammarnn.inference import smc
+from grammarnn.models.greibach.anchor import log_anchor_weight
+from grammarnn.models.greibach.chain import absent_strings, seated, slot_numbers
+from grammarnn.models.greibach.derivations import ABSENT, Derivations
 from grammarnn.models.greibach.gibbs import (
     Scratch,
-    adopt,
+    add_string,
     open_restaurants,
-    propose,
     refresh,
     resample_string,
     scratch_for,
 )
 from grammarnn.models.greibach.hyperparameters import Pins, pins_of
-from grammarnn.models.greibach.joint import log_joint
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.seating import (
     FRESH,
+    OutOfRoom,
     Seating,
     allocate,
     inherit,
     member,
     read_out,
     shift,
+    sweep_up,
 )
 
 
@@ -47,7 +49,7 @@ class _Plan(NamedTuple):
     order: np.ndarray  # the string that each step takes
     pins: Pins
     moves: float  # Metropolis-Hastings moves after each step
-    anchor: np.ndarray  # the anchor's left side for each token; empty if there is no anchor
+    anchor: np.ndarray  # the anchor's left side for each token, or ABSENT
     last: np.ndarray  # for each of the anchor's symbols, the step that releases its last use
 
 
@@ -99,19 +101,16 @@ def _advance(
             for _ in range(int(plan.moves + rng.random()) if step else 0):
                 string = plan.order[int(rng.random() * step)]
                 chart = resample_string(seating, strings, string, chart, scratch, rng)
-            part = slice(strings.starts[plan.order[step]], strings.starts[plan.order[step] + 1])
-            tokens, slots = strings.tokens[part], seating.slots[part]
-            anchored = len(plan.anchor) > 0
-            if anchored:
+            string = plan.order[step]
+            part = slice(strings.starts[string], strings.starts[string + 1])
+            if plan.anchor[part.start] != ABSENT:
+                tokens, slots = strings.tokens[part], seating.slots[part]
                 log_weights[index] -= shift(seating, tokens, slots, -1)
                 if step in plan.last:
                     log_weights[index] += _log_guess(seating, plan, step)
-            chart = prepare(chart, seating.tables, len(tokens))
-            total, correction = propose(seating, tokens, chart, scratch, rng)
-            log_weights[index] += total + correction
-            if not anchored:
-                slots[:] = scratch.slots[: len(slots)]
-            adopt(seating, tokens, slots, scratch)
+                sweep_up(seating.tables, tokens, slots)
+            chart, log_weight = add_string(seating, strings, string, chart, scratch, rng)
+            log_weights[index] += log_weight
     return log_weights
 
 
@@ -137,27 +136,21 @@ class Particles:
         rng: Generator,
     ) -> None:
         strings, pins = problem.corpus.strings, pins_of(problem)
-        order = rng.permutation(len(strings.counts))
-        self.size, self.steps, self._rng, self._scratch = (
-            size,
-            len(order),
-            rng,
-            scratch_for(strings),
-        )
-        if anchor is None:
-            order = order[np.argsort(np.diff(strings.starts)[order], kind="stable")]
-            labels, last = np.zeros(0, np.int32), np.zeros(0, np.int64)
-            self._state = allocate(strings, len(problem.corpus.alphabet), size, room)
-            open_restaurants(self._state, pins, rng)
-            self.log_start = 0.0
-        else:
-            labels = slot_numbers(anchor)
-            last = np.full(max(labels.max(), FRESH) + 1, -1)
-            np.maximum.at(last, labels, np.argsort(order).repeat(np.diff(strings.starts)))
-            last[: FRESH + 1] = -1
+        labels = slot_numbers(anchor) if anchor else np.full(len(strings.tokens), ABSENT, np.int32)
+        held = np.flatnonzero(labels[strings.starts[:-1]] != ABSENT)
+        order = np.append(rng.permutation(held), absent_strings(strings, labels, rng))
+        steps = np.argsort(order).repeat(np.diff(strings.starts))
+        last = np.full(max(labels.max(), FRESH) + 1, -1)
+        np.maximum.at(last, labels[labels > FRESH], steps[labels > FRESH])
+        self.size, self.steps, self.log_start = size, len(order), 0.0
+        self._rng, self._scratch = rng, scratch_for(strings)
+        if anchor and len(held):
             self._state = seated(problem, anchor, size, room, rng)
             _spread(self._state, pins, rng)
-            self.log_start = log_joint(problem, anchor, rng)
+            self.log_start = log_anchor_weight(problem, anchor, rng)
+        else:
+            self._state = allocate(strings, len(problem.corpus.alphabet), size, room)
+            open_restaurants(self._state, pins, rng)
         self._plan = _Plan(strings, order, pins, float(moves), labels, last)
 
     def advance(self, start: int, stop: int) -> np.ndarray:
@@ -176,3 +169,20 @@ class Particles:
     @property
     def work(self) -> float:
         return float(self._scratch.meter["work"][0])
+
+
+def sample(
+    problem: Problem, anchor: Derivations | None, size: int, moves: float, rng: Generator
+) -> tuple[Particles, smc.Run]:
+    """Run SMC. If a particle outgrows its memory, the same run is repeated with more."""
+    room = 2 * int(np.diff(problem.corpus.strings.starts).max()) + 64
+    if anchor:
+        room += 2 * int(anchor.symbols.max())
+    seed = rng.integers(2**63)
+    while True:
+        stream = np.random.default_rng(seed)
+        try:
+            population = Particles(problem, anchor, size, moves, room, stream)
+            return population, smc.run(population, stream)
+        except OutOfRoom:
+            room *= 3

@@ -1,0 +1,107 @@
+"""Structure search: annealed walks over variational fits, raced against each other.
+
+Budgets are in the landscape's own unit of work and not in time, so a seed repeats its result.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Generic, Protocol, TypeVar
+
+from numpy.random import Generator
+
+ELITE_SIZE = 12
+ELITE_MARGIN = 8.0  # nats below the best
+DONORS = 8
+TEMPERATURE = 1.5
+
+
+class Bounded(Protocol):
+    @property
+    def bound(self) -> float: ...
+
+
+Fit = TypeVar("Fit", bound=Bounded)
+
+
+class Landscape(Protocol[Fit]):
+    @property
+    def work(self) -> float:
+        """The work done so far."""
+
+    def moves(self, fit: Fit, donors: Sequence[Fit]) -> Mapping[str, Callable[[float], Fit | None]]:
+        """Each kind of move out of a fit. A move returns a new fit above a bound, or nothing."""
+
+    def identity(self, fit: Fit) -> Hashable:
+        """Equal for two fits of one structure."""
+
+
+class Search(Generic[Fit]):
+    """The best different fits seen so far, and the means to look for better ones."""
+
+    def __init__(self, landscape: Landscape[Fit], rng: Generator) -> None:
+        self.landscape, self._rng = landscape, rng
+        self._elite: dict[Hashable, Fit] = {}
+        self._donors: list[Fit] = []
+        self._spent: dict[str, float] = defaultdict(float)
+        self._wins: dict[str, int] = defaultdict(int)
+        self.history: list[Fit] = []  # each fit that was the best so far
+
+    @property
+    def best(self) -> Fit:
+        return self.history[-1]
+
+    @property
+    def elite(self) -> list[Fit]:
+        """Best first."""
+        return _ranked(self._elite.values())
+
+    def offer(self, fit: Fit) -> None:
+        if not self.history or fit.bound > self.best.bound + 0.05:
+            self.history.append(fit)
+        floor = self.best.bound - ELITE_MARGIN
+        if fit.bound > floor:
+            key = self.landscape.identity(fit)
+            if key not in self._elite or fit.bound > self._elite[key].bound:
+                self._elite[key] = fit
+            kept = sorted(self._elite.items(), key=lambda item: -item[1].bound)[:ELITE_SIZE]
+            self._elite = {key: other for key, other in kept if other.bound > floor}
+
+    def walk(self, start: Fit, budget: float, donors: Sequence[Fit] = ()) -> Fit:
+        """Take random moves, downhill ones by the Metropolis rule; return the best fit passed."""
+        best = here = start
+        moves, stop = self.landscape.moves(here, donors), self.landscape.work + budget
+        while (before := self.landscape.work) < stop:
+            # Each kind of move has an equal share of the work, and more if it has been paying.
+            name = min(moves, key=lambda key: self._spent[key] / math.sqrt(1 + self._wins[key]))
+            there = moves[name](here.bound - TEMPERATURE * self._rng.exponential())
+            self._spent[name] += self.landscape.work - before
+            if there is not None:
+                self._wins[name] += there.bound > best.bound + 0.5
+                here, moves = there, self.landscape.moves(there, donors)
+                best = max(best, here, key=_bound)
+                self.offer(here)
+        return best
+
+    def race(self, starts: Iterable[Fit], budget: float) -> None:
+        """Walk from every start, and again from the better half, until one is left."""
+        walkers = _ranked(fit for fit in starts if math.isfinite(fit.bound))
+        for fit in walkers:
+            self.offer(fit)
+        walkers = _ranked({self.landscape.identity(fit): fit for fit in walkers[::-1]}.values())
+        rounds = 1 + math.ceil(math.log2(len(walkers)))
+        for _ in range(rounds):
+            for index, fit in enumerate(walkers):
+                donors = walkers[:index] + walkers[index + 1 :] + self._donors
+                walkers[index] = self.walk(fit, budget / rounds / len(walkers), donors)
+            walkers, kept = _ranked(walkers), (len(walkers) + 1) // 2
+            self._donors = _ranked(self._donors + walkers[kept:])[:DONORS]
+            del walkers[kept:]
+
+
+def _bound(fit: Bounded) -> float:
+    return fit.bound
+
+
+def _ranked(fits: Iterable[Fit]) -> list[Fit]:
+    return sorted(fits, key=_bound, reverse=True)

@@ -1,0 +1,57 @@
+"""One replicate's search within one class of grammars."""
+
+from collections.abc import Sequence
+
+from numpy.random import Generator
+
+from grammarnn.inference.search import Search
+from grammarnn.models.greibach import seeds
+from grammarnn.models.greibach.derivations import Derivations, Mode
+from grammarnn.models.greibach.landscape import Grammars
+from grammarnn.models.greibach.prior import Problem
+from grammarnn.models.greibach.variational import Fit
+
+WALKERS = 4
+
+
+class Explorer:
+    """Searches one class, from its own restarts and from what the other class has found."""
+
+    def __init__(self, problem: Problem, rng: Generator) -> None:
+        self.problem, self.rng = problem, rng
+        self._grammars = Grammars(problem, rng)
+        self.search = Search(self._grammars, rng)
+
+    def restart(self, budget: float) -> None:
+        """Race fresh starts, and then let the winner meet the best fit so far."""
+        earlier = self.search.history[-1:]
+        starts = seeds.restarts(self._grammars, 0.35 * budget, WALKERS)
+        if self.problem.regular:
+            starts = [*seeds.markov(self._grammars), *sorted(starts, key=_rank)[:2]]
+        self.search.race([*starts, *earlier], 0.65 * budget)
+
+    def learn_from(self, theirs: Sequence[Fit], budget: float) -> None:
+        """Go on from the best fit, and from the other class's.
+
+        Every regular grammar is context-free, and a context-free one can be unrolled.
+        """
+        own = self.search.best
+        if self.problem.regular:
+            borrowed = seeds.unrolled(self._grammars, self._derive(theirs[0]))
+        else:
+            borrowed = [self._grammars.fit(fit.counts) for fit in theirs]
+        for fit in borrowed:
+            self.search.offer(fit)
+        if budget:
+            rivals = sorted(borrowed, key=_rank)[: 3 if self.problem.regular else 1]
+            self.search.race([own, *rivals], budget)
+
+    def modes(self) -> list[Mode]:
+        return [Mode(self._derive(fit), fit.bound) for fit in self.search.elite]
+
+    def _derive(self, fit: Fit) -> Derivations:
+        return self._grammars.fitter.derive(fit, self.rng)
+
+
+def _rank(fit: Fit) -> float:
+    return -fit.bound

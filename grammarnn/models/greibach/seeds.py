@@ -1,0 +1,129 @@
+"""Where the search starts: no one way of starting finds every kind of grammar."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from numpy.random import Generator
+
+from grammarnn.charts.fused import START
+from grammarnn.corpora.corpus import Corpus, Strings
+from grammarnn.inference.search import Search
+from grammarnn.models.greibach.chain import Chain
+from grammarnn.models.greibach.derivations import Counts, Derivations, rule_counts, rules_used
+from grammarnn.models.greibach.landscape import Grammars
+from grammarnn.models.greibach.particles import sample
+from grammarnn.models.greibach.variational import Fit
+
+SAMPLE_STRINGS, SAMPLE_TOKENS = 150, 2_500
+MAX_DENSE_RULES = 6_000
+MAX_STATES = 1_500
+
+
+def automaton(strings: Strings, states: np.ndarray) -> Counts:
+    """The regular rules that pass through these states; each string's first is the start."""
+    symbols, arities = states + 1, np.ones_like(states)
+    symbols[strings.starts[:-1]], arities[strings.starts[1:] - 1] = START, 0
+    return rule_counts(strings, Derivations(symbols, arities))
+
+
+def markov(grammars: Grammars) -> list[Fit]:
+    """Automata whose state is the last token, or the next."""
+    strings = grammars.problem.corpus.strings
+    return [grammars.fit(automaton(strings, np.roll(strings.tokens, lag))) for lag in (1, 0)]
+
+
+def sequential(grammars: Grammars, budget: float) -> Iterator[Fit]:
+    """Grammars grown string by string, shortest first: the way to long rules."""
+    problem, stop, size = grammars.problem, grammars.work + budget, 4
+    while (before := grammars.work) < stop:
+        population, run = sample(problem, None, size, 1.0, grammars.rng)
+        grammars.fitter.work += population.work
+        best = population.derivations(int(run.log_weights.argmax()))
+        yield grammars.fit(rule_counts(problem.corpus.strings, best))
+        size = int(np.clip(size * budget / 8 / (grammars.work - before), 2, 200))
+
+
+def dense(grammars: Grammars, budget: float) -> Iterator[Fit]:
+    """Restarts from random weights on every rule of arity up to two: the way to deep nesting."""
+    rng, stop = grammars.rng, grammars.work + budget
+    terminals = np.unique(grammars.problem.corpus.strings.tokens).tolist()
+    while grammars.work < stop:
+        size, arity = (
+            (rng.integers(2, 12), 1) if grammars.problem.regular else (rng.integers(2, 6), 2)
+        )
+        while size > 1 and len(terminals) * size ** (arity + 1) > MAX_DENSE_RULES:
+            size -= 1
+        bodies = [body for n in range(arity + 1) for body in product(range(1, size + 1), repeat=n)]
+        rules = list(product(range(size + 1), terminals, bodies))
+        counts = rng.exponential(size=len(rules)) * [float(size) ** -len(rule[2]) for rule in rules]
+        yield grammars.fit(dict(zip(rules, counts.tolist(), strict=True)), gentle=30)
+
+
+def _sample(corpus: Corpus, rng: Generator) -> Corpus:
+    """A few of the sequences, with a leaning towards short ones."""
+    lengths = np.diff(corpus.strings.starts)
+    order = np.argsort(lengths * rng.exponential(size=len(lengths)))[:SAMPLE_STRINGS]
+    kept = order[: max(np.searchsorted(np.cumsum(lengths[order]), SAMPLE_TOKENS, "right"), 1)]
+    return replace(corpus, sequences=tuple(corpus.sequences[index] for index in kept))
+
+
+def restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
+    """The best of a batch of restarts. On a large corpus they are first raced on a sample."""
+    problem, rng = grammars.problem, grammars.rng
+    corpus = _sample(problem.corpus, rng)
+    if len(corpus.sequences) == len(problem.corpus.sequences):
+        return _best_restarts(grammars, budget, count)
+    small = Grammars(replace(problem, corpus=corpus), rng)
+    search, fits = Search(small, rng), []
+    for start in _best_restarts(small, budget / 2, count):
+        chain = Chain(
+            problem, grammars.fitter.derive(search.walk(start, budget / 2 / count), rng), rng
+        )
+        fits.append(grammars.fit(rule_counts(problem.corpus.strings, chain.sweep(0)), gentle=3))
+    return fits
+
+
+def _best_restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
+    fits: list[Fit] = []
+    for batch in (sequential(grammars, budget / 2), dense(grammars, budget / 2)):
+        different = {grammars.identity(fit): fit for fit in batch}.values()
+        fits += sorted(different, key=lambda fit: -fit.bound)[: count // 2]
+    return fits
+
+
+def stacks(strings: Strings, derivations: Derivations) -> list[tuple[int, ...]]:
+    """The stack, top first, from which each token is emitted."""
+    result, stack = [], (START,)
+    for _, _, right in rules_used(strings, derivations):
+        result.append(stack)
+        stack = (*right, *stack[1:]) or (START,)  # type: ignore[assignment]
+    return result
+
+
+#: What an automaton may keep of a stack.
+_VIEWS: tuple[Callable[[tuple[int, ...]], Hashable], ...] = (
+    lambda stack: stack,
+    lambda stack: stack[:1],
+    lambda stack: stack[:2],
+    lambda stack: stack[:3],
+    lambda stack: (stack[0], stack[-1], len(stack) > 1),
+    lambda stack: (stack[0], len(stack)),
+    lambda stack: (stack[0], min(len(stack), 3)),
+    lambda stack: (stack[0], min(len(stack), 8)),
+    lambda stack: (stack[:2], len(stack)),
+)
+
+
+def unrolled(grammars: Grammars, derivations: Derivations) -> list[Fit]:
+    """Automata whose state is the stack of context-free derivations, or a part of it."""
+    strings = grammars.problem.corpus.strings
+    seen, fits, by_token = set(), [], stacks(strings, derivations)
+    for view in _VIEWS:
+        numbers: dict[Hashable, int] = {}
+        states = np.array([numbers.setdefault(view(stack), len(numbers)) for stack in by_token])
+        if len(numbers) <= MAX_STATES and states.tobytes() not in seen:
+            seen.add(states.tobytes())
+            fits.append(grammars.fit(automaton(strings, states)))
+    return fits

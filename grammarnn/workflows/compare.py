@@ -1,0 +1,132 @@
+"""`compare`: does a corpus need a context-free grammar, or will a regular one do?"""
+
+import secrets
+import warnings
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict
+from numbers import Integral
+from os import PathLike
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from joblib import cpu_count
+
+from grammarnn.corpora.corpus import Corpus
+from grammarnn.corpora.text import read_corpus
+from grammarnn.devices import resolve_device
+from grammarnn.errors import InputError, InputWarning
+from grammarnn.grammars.grammar import Grammar
+from grammarnn.grammars.text import format_grammar
+from grammarnn.inference.estimate import Estimate
+from grammarnn.inference.exact import check_size
+from grammarnn.inference.pooling import pool
+from grammarnn.models.greibach.prior import Prior, Problem
+from grammarnn.workflows.comparison import Comparison, CorpusSize, Evidence, Settings
+from grammarnn.workflows.estimators import ESTIMATORS
+from grammarnn.workflows.monitor import Monitor
+from grammarnn.workflows.replicates import Replicates, compile_kernels
+from grammarnn.workflows.run_folder import Folder, claim
+
+
+class Effort(NamedTuple):
+    replicates: int
+    rounds: tuple[float, ...]  # each round's work, relative to the first at normal effort
+
+
+EFFORTS = {
+    "quick": Effort(4, (0.3,)),
+    "normal": Effort(4, (1.0, 1.5)),
+    "thorough": Effort(8, (2.0, 4.0, 8.0)),
+}
+
+
+def compare(
+    corpus: Corpus | str | PathLike[str] | Iterable[str | Sequence[str]],
+    *,
+    estimator: str = "smc",
+    prior: Prior | Mapping[str, Any] | str | None = None,
+    effort: str = "normal",
+    chars: bool = False,
+    seed: int | None = None,
+    device: str = "auto",
+    out: Folder | None = None,
+    overwrite: bool = False,
+    jobs: int | None = None,
+) -> Comparison:
+    """Estimate the evidence for regular and for context-free grammars, and compare them.
+
+    `corpus` is a file, `example:NAME`, or a list of sequences. `prior` pins hyperparameters that
+    are otherwise integrated over. While the replicates disagree the run goes on to another round,
+    as far as `effort` allows. `out` keeps the result, the grammars and TensorBoard events, and
+    `jobs` limits the cores used. Raises InputError for anything that cannot be used.
+    """
+    estimator, effort = (
+        _choice("estimator", estimator, ESTIMATORS),
+        _choice("effort", effort, EFFORTS),
+    )
+    seed = secrets.randbelow(2**31) if seed is None else _whole("seed", seed, 0)
+    jobs = cpu_count() if jobs is None else _whole("jobs", jobs, 1)
+    settings = Settings(estimator, Prior.of(prior), effort, seed, _device(device, estimator))
+    sequences = read_corpus(corpus, chars=chars)
+    if estimator == "exact":
+        for regular in (True, False):
+            check_size(Problem(sequences, settings.prior, regular))
+    with claim(out, "compare", asdict(settings), overwrite=overwrite) as run:
+        compile_kernels()
+        with Monitor(run.events) as monitor:
+            result = _run(sequences, settings, jobs, monitor)
+        run.write_result(result)
+        run.write_text("regular.pcfg", format_grammar(result.regular.grammar))
+        run.write_text("context_free.pcfg", format_grammar(result.context_free.grammar))
+    return result
+
+
+def _run(corpus: Corpus, settings: Settings, jobs: int, monitor: Monitor) -> Comparison:
+    count, rounds = EFFORTS[settings.effort]
+    uses_search = settings.estimator in ("smc", "iwelbo")
+    if settings.estimator != "smc":  # agreement among biased replicates is not worth waiting for
+        rounds = (sum(rounds) / len(rounds),)
+    if settings.estimator == "exact":
+        count = jobs = 1
+    size = CorpusSize(len(corpus.sequences), corpus.tokens, len(corpus.alphabet))
+    replicates = Replicates(corpus, settings.prior, count, settings.seed, jobs, monitor)
+    for effort in rounds:
+        replicates.search(effort if uses_search else EFFORTS["quick"].rounds[0])
+        estimates = replicates.estimate(settings.estimator, effort, settings.device)
+        regular, context_free = (
+            _pooled(side, replicates.best_grammar(index)) for index, side in enumerate(estimates)
+        )
+        result = Comparison(regular, context_free, size, settings, replicates.rounds)
+        monitor.scalar("log_bayes_factor", result.log_bayes_factor, result.rounds)
+        monitor.scalar("log_bayes_factor_error", result.error, result.rounds)
+        if result.converged:
+            break
+    return result
+
+
+def _pooled(estimates: Sequence[Estimate], grammar: Grammar) -> Evidence:
+    values = tuple(float(estimate.log_evidence) for estimate in estimates)
+    left_out = fmean(estimate.truncated_mass for estimate in estimates)
+    return Evidence(*pool(values), values, left_out, grammar)
+
+
+def _device(name: str, estimator: str) -> str:
+    """Only `iwelbo` holds tensors; the others seat customers one by one, on the CPU's cores."""
+    if estimator == "iwelbo":
+        return resolve_device(name)
+    if name != "auto" and resolve_device(name) != "cpu":
+        message = f"the {estimator} estimator runs on the CPU; only iwelbo uses the device {name}"
+        warnings.warn(message, InputWarning, stacklevel=3)
+    return "cpu"
+
+
+def _choice(option: str, value: str, choices: Collection[str]) -> str:
+    if str(value).lower() not in choices:
+        raise InputError(f"{option} {value!r} is not one of {', '.join(choices)}")
+    return value.lower()
+
+
+def _whole(option: str, value: object, least: int) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{option} must be a whole number from {least} up, not {value!r}")
+    return int(value)
