@@ -5,12 +5,12 @@ are its tree's nodes in preorder. Symbol 0 is the start symbol; other numbers on
 non-terminals apart.
 """
 
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
 from grammarnn.charts.fused_tables import Rule
+from grammarnn.charts.trees import links, number
 from grammarnn.corpora.corpus import Strings
 
 ABSENT = -1
@@ -24,23 +24,29 @@ class Derivations(NamedTuple):
     arities: np.ndarray  # int32 [tokens]
 
 
-def rules_used(strings: Strings, derivations: Derivations) -> list[Rule]:
-    """The rule that emits each token."""
-    rules: list[Rule] = []
-    finished: list[int] = []
-    nodes = zip(*(column[::-1].tolist() for column in (*derivations, strings.tokens)), strict=True)
-    for symbol, arity, terminal in nodes:
-        rules.append((symbol, terminal, tuple(finished.pop() for _ in range(arity))))
-        finished.append(symbol)
-    return rules[::-1]
-
-
-def rule_counts(strings: Strings, derivations: Derivations) -> Counts:
-    return dict(Counter(rules_used(strings, derivations)))
-
-
 class Mode(NamedTuple):
     """A grammar that the search found, as derivations typical of it."""
 
     derivations: Derivations
     score: float  # about the log evidence that lies near it
+
+
+def _distinct_rules(strings: Strings, derivations: Derivations) -> tuple[list[Rule], np.ndarray]:
+    """The different rules, and which of them emits each token."""
+    tree, symbols = links(derivations.arities.astype(np.int32)), derivations.symbols.astype(np.int64)
+    numbers = number(tree, symbols << 32 | strings.tokens, symbols, False)
+    _, firsts, which = np.unique(numbers, return_index=True, return_inverse=True)
+    rights = (symbols[tree.children[tree.starts[i] : tree.starts[i + 1]]].tolist() for i in firsts)
+    columns = symbols[firsts].tolist(), strings.tokens[firsts].tolist(), map(tuple, rights)
+    return list(zip(*columns, strict=True)), which
+
+
+def rules_used(strings: Strings, derivations: Derivations) -> list[Rule]:
+    """The rule that emits each token."""
+    rules, which = _distinct_rules(strings, derivations)
+    return [rules[index] for index in which.tolist()]
+
+
+def rule_counts(strings: Strings, derivations: Derivations) -> Counts:
+    rules, which = _distinct_rules(strings, derivations)
+    return dict(zip(rules, np.bincount(which).tolist(), strict=True))

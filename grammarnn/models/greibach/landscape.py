@@ -7,7 +7,9 @@ from functools import partial
 
 from numpy.random import Generator
 
+from grammarnn.charts.forest import Forest, forest_of
 from grammarnn.charts.fused import START
+from grammarnn.inference.search import Search
 from grammarnn.models.greibach import edits
 from grammarnn.models.greibach.derivations import Counts
 from grammarnn.models.greibach.moves import Neighbourhood, Start
@@ -15,11 +17,14 @@ from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.variational import Fit, Fitter
 
 
+RELABELLINGS = {'split', 'clone', 'resplit', 'graft', 'peel', 'reroute', 'absorb'}
+
+
 class Grammars:
     """The variational fits of one problem, and the moves between them."""
 
-    def __init__(self, problem: Problem, rng: Generator) -> None:
-        self.problem, self.fitter, self.rng = problem, Fitter(problem), rng
+    def __init__(self, problem: Problem, rng: Generator, shapes: Forest | None = None) -> None:
+        self.problem, self.fitter, self.rng = problem, Fitter(problem, shapes), rng
 
     @property
     def work(self) -> float:
@@ -38,7 +43,19 @@ class Grammars:
             return _tidied(reached) if reached.bound > target and not same else None
 
         moves = Neighbourhood(self.fitter, fit, donors, self.rng).moves()
+        if not self.fitter.shaped and any(len(right) > 1 for _, _, right in fit.counts):
+            moves = {name: move for name, move in moves.items() if name not in RELABELLINGS}
+            for k in range(5): moves[f"relabel{k}"] = partial(self._relabel, fit)
         return {name: partial(attempt, move) for name, move in moves.items()}
+
+    def _relabel(self, fit: Fit) -> Start:
+        """A whole walk over the symbols of fixed trees, where a move costs far less."""
+        arities = self.fitter.derive(fit, self.rng).arities
+        inner = Grammars(self.problem, self.rng, forest_of(self.problem.corpus.strings, arities))
+        start = inner.fit(fit.counts)
+        best = Search(inner, self.rng).walk(start, 100 * inner.work)
+        self.fitter.work += inner.work + 300 * len(arities)
+        return (best.counts, 1) if best.bound > start.bound + 0.05 else None
 
     def identity(self, fit: Fit) -> Hashable:
         """The rules, with each symbol named by what lies within a few rules of it."""

@@ -47,21 +47,13 @@ class Neighbourhood:
         self._symbols = [symbol for symbol in self._sizes if symbol != START]
 
     def moves(self) -> dict[str, Callable[[], Start]]:
-        moves = [self.shake]
+        moves = [] if self._fitter.shaped else [self.shake, self.graft]
         if self._symbols:
-            moves += [
-                self.split,
-                self.clone,
-                self.peel,
-                self.delete,
-                self.prune,
-                self.rewire,
-                self.reroute,
-                self.graft,
-            ]
+            moves += [self.split, self.clone, self.peel, self.delete, self.prune]
+            moves += [self.rewire, self.reroute]
         if len(self._symbols) > 1:
             moves += [self.merge, self.absorb, self.resplit, self.redirect]
-        if self._symbols and not self._fitter.problem.regular:
+        if self._symbols and not (self._fitter.problem.regular or self._fitter.shaped):
             moves += [self.lift, self.share, self.fuse, self.reshape]
         return {move.__name__: move for move in moves}
 

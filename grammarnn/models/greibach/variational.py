@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from grammarnn.charts.forest import Forest, expect_in, forest_cost, plan_for, suffix_trie
 from grammarnn.charts.fused import Tables
 from grammarnn.charts.fused_outside import expect
 from grammarnn.charts.fused_sample import draw_all
@@ -42,6 +43,12 @@ class Fit:
     counts: Counts
     bound: float
     concentrations: tuple[float, float] = (1.0, 1.0)
+
+
+class _Evidence(NamedTuple):
+    strings: Strings
+    forest: Forest
+    shaped: bool  # whether the forest holds every derivation that is to count
 
 
 class _State(NamedTuple):
@@ -129,7 +136,7 @@ def _set_weights(tables: Tables, counts: np.ndarray, state: _State, gentle: bool
 @kernel
 def _ascend(
     tables: Tables,
-    strings: Strings,
+    evidence: _Evidence,
     state: _State,
     pins: Pins,
     steps: tuple[int, int],
@@ -141,15 +148,21 @@ def _ascend(
     whether it stopped.
     """
     counts, trial = state.counts, state.counts.copy()
+    strings, forest, shaped = evidence
     expected, log_probabilities = np.empty_like(counts), np.empty(len(strings.counts))
-    for _ in range(3):
-        _score(tables, state, pins)
+    plan = plan_for(forest, tables, counts)
+    _score(tables, state, pins)
     bound, stride, work, gain = -np.inf, 1.0, 0.0, np.inf
+    step_work = 150 * len(counts) + 3000 + (forest_cost(forest, plan) if shaped else 0.0)
     for step in range(steps[0] + steps[1]):
         gentle = step < steps[0]
         _set_weights(tables, trial, state, gentle)
-        work += expect(tables, strings, expected, log_probabilities) + 150 * len(counts) + 3000
-        reached = (log_probabilities * strings.counts).sum()
+        work += step_work
+        if shaped:
+            reached = expect_in(forest, plan, tables, expected)
+        else:
+            work += expect(tables, strings, expected, log_probabilities)
+            reached = (log_probabilities * strings.counts).sum()
         if not np.isfinite(reached):
             return -np.inf, work, True
         for slot, count in enumerate(expected):
@@ -178,11 +191,14 @@ def _ascend(
 
 
 class Fitter:
-    """Fits rule lists to one problem, and keeps count of the work."""
+    """Fits rule lists to one problem, and keeps count of the work.
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.work = problem, 0.0
-        self._strings, self._pins = problem.corpus.distinct, pins_of(problem)
+    Given `shapes`, only derivations of those shapes count, and a fit takes linear time.
+    """
+
+    def __init__(self, problem: Problem, shapes: Forest | None = None) -> None:
+        self.problem, self.work, self.shaped = problem, 0.0, shapes is not None
+        self._pins, self._forest = pins_of(problem), shapes or suffix_trie(problem.corpus.distinct)
 
     def _pack(self, counts: Counts) -> tuple[Tables, np.ndarray, np.ndarray]:
         tables, order = pack(list(counts), len(self.problem.corpus.alphabet))
@@ -198,7 +214,9 @@ class Fitter:
                 values, np.zeros_like(values), np.full_like(values, 0.01), concentrations
             )
             steps = (10, 0) if gentle > 10 else (gentle, 20)
-            bound, work, stopped = _ascend(tables, self._strings, state, self._pins, steps, target)
+            shaped = self.shaped or len(tables.pairs) == 0
+            evidence = _Evidence(self.problem.corpus.distinct, self._forest, shaped)
+            bound, work, stopped = _ascend(tables, evidence, state, self._pins, steps, target)
             self.work, gentle = self.work + work, gentle - steps[0]
             rules = list(counts)
             counts = {
