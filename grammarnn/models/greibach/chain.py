@@ -95,5 +95,10 @@ class Chain:
         return Derivations(*read_out(self._state, 0))
 
     @property
+    def seating(self) -> Seating:
+        """A view of the present state, which the next sweep overwrites."""
+        return member(self._state, 0)
+
+    @property
     def work(self) -> float:
         return float(self._scratch.meter["work"][0])

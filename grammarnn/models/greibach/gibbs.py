@@ -50,13 +50,12 @@ def scratch_for(strings: Strings) -> Scratch:
 
 
 @inner
-def _propose(
+def draft(
     seating: Seating, tokens: np.ndarray, chart: Chart, scratch: Scratch, rng: Generator
 ) -> tuple[float, float]:
-    """Draw a derivation with the counts frozen, seat it, and leave its slots in `scratch`.
+    """Draw a derivation with the counts frozen, and leave its slots in `scratch`.
 
-    Returns the logs of the chart's total and of the correction for reuse within the string. Their
-    product is an unbiased estimate of p(string | the others).
+    Returns the logs of the chart's total and of the derivation's weight in it.
     """
     nodes, slots = scratch.nodes[: len(tokens)], scratch.slots[: len(tokens)]
     scratch.meter[0].work += cost(seating.tables, tokens) + 70 * len(tokens)
@@ -66,8 +65,20 @@ def _propose(
     draw(chart, seating.tables, tokens, nodes, rng)
     reveal_atoms(seating, nodes, rng)
     enlist(seating.tables, tokens, nodes, slots)
-    frozen = log_frozen(seating, tokens, slots)
-    return total, shift(seating, tokens, slots, 1) - frozen
+    return total, log_frozen(seating, tokens, slots)
+
+
+@inner
+def _propose(
+    seating: Seating, tokens: np.ndarray, chart: Chart, scratch: Scratch, rng: Generator
+) -> tuple[float, float]:
+    """Draft a derivation and seat it.
+
+    Returns the logs of the chart's total and of the correction for reuse within the string. Their
+    product is an unbiased estimate of p(string | the others).
+    """
+    total, frozen = draft(seating, tokens, chart, scratch, rng)
+    return total, shift(seating, tokens, scratch.slots, 1) - frozen
 
 
 @inner
