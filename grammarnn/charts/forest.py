@@ -51,8 +51,14 @@ def forest_of(strings: Strings, arities: np.ndarray) -> Forest:
     codes = (strings.tokens.astype(np.int64) << 32) + (arities << 1) + roots
     _, firsts, kind = np.unique(codes, return_index=True, return_inverse=True)
     kinds = np.zeros(len(firsts), KIND)
-    kinds["terminal"], kinds["arity"], kinds["root"] = strings.tokens[firsts], arities[firsts], roots[firsts]
-    _, places, subtree = np.unique(number(tree, kind, kind, True), return_index=True, return_inverse=True)
+    kinds["terminal"], kinds["arity"], kinds["root"] = (
+        strings.tokens[firsts],
+        arities[firsts],
+        roots[firsts],
+    )
+    _, places, subtree = np.unique(
+        number(tree, kind, kind, True), return_index=True, return_inverse=True
+    )
     context = np.unique(number(tree, kind, kind, False)[places], return_inverse=True)[1]
     order = np.lexsort((context, tree.heights[places]))  # like nodes together: fewer surprises
     places, node = places[order], np.argsort(order)[subtree]
@@ -60,7 +66,9 @@ def forest_of(strings: Strings, arities: np.ndarray) -> Forest:
     nodes["kind"], nodes["context"] = kind[places], context[order]
     nodes["uses"] = np.bincount(node, strings.counts.repeat(lengths))
     nodes["children"] = np.cumsum(arities[places]) - arities[places]
-    entries = np.arange(arities[places].sum()) + (tree.starts[places] - nodes["children"]).repeat(arities[places])
+    entries = np.arange(arities[places].sum()) + (tree.starts[places] - nodes["children"]).repeat(
+        arities[places]
+    )
     examples = np.unique(nodes["context"], return_index=True)[1]
     return Forest(kinds, nodes, node[tree.children[entries]], examples)
 
@@ -76,7 +84,9 @@ def _spell(tables: Tables, body: int, symbols: np.ndarray) -> int:
     """Write a body's symbols, as many as there is room for; return its arity."""
     arity = 0
     while body != EMPTY:
-        head, body = (tables.pairs[~body].head, tables.pairs[~body].tail) if body < 0 else (body, EMPTY)
+        head, body = (
+            (tables.pairs[~body].head, tables.pairs[~body].tail) if body < 0 else (body, EMPTY)
+        )
         symbols[min(arity, len(symbols) - 1)] = head
         arity += 1
     return arity
@@ -90,9 +100,15 @@ def plan_for(forest: Forest, tables: Tables, alive: np.ndarray) -> Plan:
     places, widths = np.full((len(kinds), len(tables.symbols)), -1), np.zeros(len(kinds), np.int64)
     fitting, bounds = [np.int64(0)][:0], [0]
     for index, kind in enumerate(kinds):
-        for slot in range(tables.terminals[kind.terminal].first, tables.terminals[kind.terminal].stop):
+        for slot in range(
+            tables.terminals[kind.terminal].first, tables.terminals[kind.terminal].stop
+        ):
             rule = tables.rules[slot]
-            if alive[slot] > 0 and (rule.left == START) == kind.root and _spell(tables, rule.body, body) == kind.arity:
+            if (
+                alive[slot] > 0
+                and (rule.left == START) == kind.root
+                and _spell(tables, rule.body, body) == kind.arity
+            ):
                 fitting.append(slot)
                 if places[index, rule.left] < 0:
                     places[index, rule.left] = widths[index]
@@ -104,7 +120,9 @@ def plan_for(forest: Forest, tables: Tables, alive: np.ndarray) -> Plan:
         for slot in fitting[bounds[node.kind] : bounds[node.kind + 1]]:
             arity, possible = _spell(tables, tables.rules[slot].body, body), True
             for place in range(arity):
-                body[place] = places[nodes[forest.children[node.children + place]].kind, body[place]]
+                body[place] = places[
+                    nodes[forest.children[node.children + place]].kind, body[place]
+                ]
                 possible &= body[place] >= 0
             if possible:
                 steps.append(slot)
@@ -117,14 +135,18 @@ def plan_for(forest: Forest, tables: Tables, alive: np.ndarray) -> Plan:
         rows[index + 1] = rows[index] + np.uint64(widths[node.kind])
     values = np.empty((2, np.int64(rows[-1])))
     listed = np.array(steps).astype(np.uint32)
-    return Plan(rows, rows[forest.children], starts, listed, values[0], values[1], np.empty(len(nodes)))
+    return Plan(
+        rows, rows[forest.children], starts, listed, values[0], values[1], np.empty(len(nodes))
+    )
 
 
 @inner
 def _product(plan: Plan, step: int, first: int, arity: int) -> float:
     product = 1.0
     for place in range(np.uint64(arity)):
-        product *= plan.inside[plan.child_rows[first + place] + plan.steps[step + place + np.uint64(2)]]
+        product *= plan.inside[
+            plan.child_rows[first + place] + plan.steps[step + place + np.uint64(2)]
+        ]
     return product
 
 
@@ -135,11 +157,19 @@ def _inside(forest: Forest, plan: Plan, tables: Tables) -> float:
         inside[index] = plan.outside[index] = 0.0
     for index in range(np.uint64(len(forest.nodes))):
         node, row, whole = forest.nodes[index], plan.rows[index], 0.0
-        kind, context, first = forest.kinds[np.uint64(node.kind)], np.uint64(node.context), np.uint64(node.children)
+        kind, context, first = (
+            forest.kinds[np.uint64(node.kind)],
+            np.uint64(node.context),
+            np.uint64(node.children),
+        )
         step, stop = plan.starts[context], plan.starts[context + one]
         child = plan.child_rows[first] if kind.arity else row
         while step < stop:
-            below = inside[child + steps[step + two]] if kind.arity == 1 else _product(plan, step, first, kind.arity)
+            below = (
+                inside[child + steps[step + two]]
+                if kind.arity == 1
+                else _product(plan, step, first, kind.arity)
+            )
             value = tables.rules[steps[step]].weight * below
             inside[row + steps[step + one]] += value
             whole += value
@@ -163,11 +193,21 @@ def expect_in(forest: Forest, plan: Plan, tables: Tables, counts: np.ndarray) ->
     total = _inside(forest, plan, tables)
     for slot in range(len(counts)):
         counts[slot] = 0.0
-    one, two, steps, inside, outside = np.uint64(1), np.uint64(2), plan.steps, plan.inside, plan.outside
+    one, two, steps, inside, outside = (
+        np.uint64(1),
+        np.uint64(2),
+        plan.steps,
+        plan.inside,
+        plan.outside,
+    )
     for backwards in range(len(forest.nodes) if total > -math.inf else 0):
         index = np.uint64(len(forest.nodes) - 1 - backwards)
         node, row, gain = forest.nodes[index], plan.rows[index], plan.gains[index]
-        arity, context, first = forest.kinds[np.uint64(node.kind)].arity, np.uint64(node.context), np.uint64(node.children)
+        arity, context, first = (
+            forest.kinds[np.uint64(node.kind)].arity,
+            np.uint64(node.context),
+            np.uint64(node.children),
+        )
         step, stop = plan.starts[context], plan.starts[context + one]
         child = plan.child_rows[first] if arity else row
         while step < stop:
@@ -191,4 +231,4 @@ def forest_cost(forest: Forest, plan: Plan) -> float:
     steps = 0.0
     for node in forest.nodes:
         steps += plan.starts[node.context + 1] - plan.starts[node.context]
-    return 0.5 * steps + 6 * len(forest.nodes)
+    return 0.75 * steps + 6 * len(forest.nodes)

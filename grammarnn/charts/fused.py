@@ -258,4 +258,4 @@ def cost(tables: Tables, tokens: np.ndarray) -> float:
         return 0.6 * steps + 15 * length
     groups = 1 + length / (2 * WIDTH)
     products = header.pairs * 0.6 + (header.two > 0)
-    return (0.6 * steps + 0.35 * products * length**2) * groups + 30 * length
+    return (0.45 * steps + 0.22 * products * length**2) * groups + 25 * length

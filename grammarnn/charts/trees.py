@@ -13,6 +13,7 @@ class Links(NamedTuple):
     starts: np.ndarray
     children: np.ndarray
     heights: np.ndarray
+    ends: np.ndarray  # the node after each node's subtree
 
 
 @kernel
@@ -27,7 +28,7 @@ def links(arities: np.ndarray) -> Links:
             children[place], heights[node] = child, max(heights[node], heights[child] + 1)
             child = ends[child]
         ends[node] = child
-    return Links(starts, children, heights)
+    return Links(starts, children, heights, ends)
 
 
 @kernel

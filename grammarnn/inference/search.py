@@ -6,14 +6,16 @@ Budgets are in the landscape's own unit of work and not in time, so a seed repea
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from numpy.random import Generator
 
 ELITE_SIZE = 12
 ELITE_MARGIN = 8.0  # nats below the best
 DONORS = 8
-TEMPERATURE = 1.5
+HEATS = 0.25  # the share of a race that goes on choosing among its starts
+#: Temperatures, in nats. A rule costs 5 to 10, so a hot walk carries a few that do not yet pay.
+COOLING = (5.0, 4.0, 3.0, 1.5)
 
 
 class Bounded(Protocol):
@@ -24,13 +26,18 @@ class Bounded(Protocol):
 Fit = TypeVar("Fit", bound=Bounded)
 
 
+class Move(NamedTuple, Generic[Fit]):
+    attempt: Callable[[float], Fit | None]  # a new fit whose bound is above this, or nothing
+    share: float = 1.0  # of the work
+
+
 class Landscape(Protocol[Fit]):
     @property
     def work(self) -> float:
         """The work done so far."""
 
-    def moves(self, fit: Fit, donors: Sequence[Fit]) -> Mapping[str, Callable[[float], Fit | None]]:
-        """Each kind of move out of a fit. A move returns a new fit above a bound, or nothing."""
+    def moves(self, fit: Fit, donors: Sequence[Fit]) -> Mapping[str, Move[Fit]]:
+        """Each kind of move out of a fit. `donors` are good fits to borrow parts from."""
 
     def identity(self, fit: Fit) -> Hashable:
         """Equal for two fits of one structure."""
@@ -67,15 +74,17 @@ class Search(Generic[Fit]):
             kept = sorted(self._elite.items(), key=lambda item: -item[1].bound)[:ELITE_SIZE]
             self._elite = {key: other for key, other in kept if other.bound > floor}
 
-    def walk(self, start: Fit, budget: float, donors: Sequence[Fit] = ()) -> Fit:
+    def walk(
+        self, start: Fit, budget: float, temperature: float, donors: Sequence[Fit] = ()
+    ) -> Fit:
         """Take random moves, downhill ones by the Metropolis rule; return the best fit passed."""
         best = here = start
         moves, stop = self.landscape.moves(here, donors), self.landscape.work + budget
         while (before := self.landscape.work) < stop:
-            # Each kind of move has an equal share of the work, and more if it has been paying.
+            # Each kind of move has its share of the work, and more if it has been paying.
             name = min(moves, key=lambda key: self._spent[key] / math.sqrt(1 + self._wins[key]))
-            there = moves[name](here.bound - TEMPERATURE * self._rng.exponential())
-            self._spent[name] += self.landscape.work - before
+            there = moves[name].attempt(here.bound - temperature * self._rng.exponential())
+            self._spent[name] += (self.landscape.work - before) / moves[name].share
             if there is not None:
                 self._wins[name] += there.bound > best.bound + 0.5
                 here, moves = there, self.landscape.moves(there, donors)
@@ -84,19 +93,22 @@ class Search(Generic[Fit]):
         return best
 
     def race(self, starts: Iterable[Fit], budget: float) -> None:
-        """Walk from every start, and again from the better half, until one is left."""
+        """Walk from every start, and again from the better half, and so on; anneal the winner."""
         walkers = _ranked(fit for fit in starts if math.isfinite(fit.bound))
         for fit in walkers:
             self.offer(fit)
         walkers = _ranked({self.landscape.identity(fit): fit for fit in walkers[::-1]}.values())
-        rounds = 1 + math.ceil(math.log2(len(walkers)))
-        for _ in range(rounds):
-            for index, fit in enumerate(walkers):
-                donors = walkers[:index] + walkers[index + 1 :] + self._donors
-                walkers[index] = self.walk(fit, budget / rounds / len(walkers), donors)
-            walkers, kept = _ranked(walkers), (len(walkers) + 1) // 2
+        heats, stop = math.ceil(math.log2(len(walkers))), self.landscape.work + budget
+        for _ in range(heats):
+            share = HEATS * budget / heats / len(walkers)
+            walkers = _ranked([self.walk(fit, share, COOLING[-2]) for fit in walkers])
+            kept = (len(walkers) + 1) // 2
             self._donors = _ranked(self._donors + walkers[kept:])[:DONORS]
             del walkers[kept:]
+        fit = walkers[0]
+        for done, temperature in enumerate(COOLING):
+            share = (stop - self.landscape.work) / (len(COOLING) - done)
+            fit = self.walk(fit, share, temperature, self._donors)
 
 
 def _bound(fit: Bounded) -> float:

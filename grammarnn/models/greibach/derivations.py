@@ -33,7 +33,10 @@ class Mode(NamedTuple):
 
 def _distinct_rules(strings: Strings, derivations: Derivations) -> tuple[list[Rule], np.ndarray]:
     """The different rules, and which of them emits each token."""
-    tree, symbols = links(derivations.arities.astype(np.int32)), derivations.symbols.astype(np.int64)
+    tree, symbols = (
+        links(derivations.arities.astype(np.int32)),
+        derivations.symbols.astype(np.int64),
+    )
     numbers = number(tree, symbols << 32 | strings.tokens, symbols, False)
     _, firsts, which = np.unique(numbers, return_index=True, return_inverse=True)
     rights = (symbols[tree.children[tree.starts[i] : tree.starts[i + 1]]].tolist() for i in firsts)

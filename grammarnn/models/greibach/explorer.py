@@ -25,10 +25,11 @@ class Explorer:
     def restart(self, budget: float) -> None:
         """Race fresh starts, and then let the winner meet the best fit so far."""
         earlier = self.search.history[-1:]
-        starts = seeds.restarts(self._grammars, 0.35 * budget, WALKERS)
+        share = 0.1 if self.problem.regular else 0.3
+        starts = seeds.restarts(self._grammars, share * budget, WALKERS)
         if self.problem.regular:
             starts = [*seeds.markov(self._grammars), *sorted(starts, key=_rank)[:2]]
-        self.search.race([*starts, *earlier], 0.65 * budget)
+        self.search.race([*starts, *earlier], (1 - share) * budget)
 
     def learn_from(self, theirs: Sequence[Fit], budget: float) -> None:
         """Go on from the best fit, and from the other class's.

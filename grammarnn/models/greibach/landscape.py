@@ -1,5 +1,6 @@
 """Greibach grammars as a landscape for `inference.search`."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from numpy.random import Generator
 
 from grammarnn.charts.forest import Forest, forest_of
 from grammarnn.charts.fused import START
-from grammarnn.inference.search import Search
+from grammarnn.inference.search import Move, Search
 from grammarnn.models.greibach import edits
 from grammarnn.models.greibach.derivations import Counts
 from grammarnn.models.greibach.moves import Neighbourhood, Start
@@ -17,7 +18,12 @@ from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.variational import Fit, Fitter
 
 
-RELABELLINGS = {'split', 'clone', 'resplit', 'graft', 'peel', 'reroute', 'absorb'}
+#: Shares of the work, for the moves whose share is not 1.
+SHARES = {"resplit": 2.0, "graft": 1.5, "delete": 0.5, "peel": 0.7}
+#: The same where the grammar branches, so that a move needs the cubic chart.
+BRANCHING_SHARES = dict.fromkeys(("split", "clone", "resplit", "peel", "reroute", "graft"), 0.3)
+RELABEL_WORK = 200  # for each temperature, in fits
+RELABEL_TEMPERATURES = (4.0, 2.0)
 
 
 class Grammars:
@@ -33,7 +39,7 @@ class Grammars:
     def fit(self, counts: Counts, gentle: int = 1) -> Fit:
         return _tidied(self.fitter.fit(Fit(counts, 0.0), gentle))
 
-    def moves(self, fit: Fit, donors: Sequence[Fit]) -> dict[str, Callable[[float], Fit | None]]:
+    def moves(self, fit: Fit, donors: Sequence[Fit]) -> dict[str, Move[Fit]]:
         def attempt(move: Callable[[], Start], target: float) -> Fit | None:
             self.fitter.work += 50_000 + 1_000 * len(fit.counts)
             if (start := move()) is None:
@@ -42,20 +48,34 @@ class Grammars:
             same = reached.counts.keys() == fit.counts.keys() and reached.bound < fit.bound + 0.05
             return _tidied(reached) if reached.bound > target and not same else None
 
-        moves = Neighbourhood(self.fitter, fit, donors, self.rng).moves()
+        near = Neighbourhood(self.fitter, fit, donors, self.rng)
+        moves, shares = near.moves(), SHARES
         if not self.fitter.shaped and any(len(right) > 1 for _, _, right in fit.counts):
-            moves = {name: move for name, move in moves.items() if name not in RELABELLINGS}
-            for k in range(5): moves[f"relabel{k}"] = partial(self._relabel, fit)
-        return {name: partial(attempt, move) for name, move in moves.items()}
+            shares = {**BRANCHING_SHARES, "relabel": 8.0, "rebracket": 5.0}
+            moves["relabel"] = lambda: self._relabel(fit)
+            moves["rebracket"] = lambda: self._rebracket(near)
+        return {
+            name: Move(partial(attempt, move), shares.get(name, 1.0))
+            for name, move in moves.items()
+        }
 
     def _relabel(self, fit: Fit) -> Start:
         """A whole walk over the symbols of fixed trees, where a move costs far less."""
         arities = self.fitter.derive(fit, self.rng).arities
         inner = Grammars(self.problem, self.rng, forest_of(self.problem.corpus.strings, arities))
-        start = inner.fit(fit.counts)
-        best = Search(inner, self.rng).walk(start, 100 * inner.work)
+        search, best = Search(inner, self.rng), inner.fit(fit.counts)
+        budget = RELABEL_WORK * inner.work
+        for temperature in RELABEL_TEMPERATURES if math.isfinite(best.bound) else ():
+            best = search.walk(best, budget, temperature)
         self.fitter.work += inner.work + 300 * len(arities)
-        return (best.counts, 1) if best.bound > start.bound + 0.05 else None
+        return best.counts, 1
+
+    def _rebracket(self, near: Neighbourhood) -> Start:
+        """Change the trees, and relabel them before the change is judged."""
+        start = (near.straighten, near.straighten, near.fuse, near.lift)[self.rng.integers(4)]()
+        if start is None or not math.isfinite((fit := self.fit(*start)).bound):
+            return None
+        return self._relabel(fit)
 
     def identity(self, fit: Fit) -> Hashable:
         """The rules, with each symbol named by what lies within a few rules of it."""

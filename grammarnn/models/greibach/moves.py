@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from grammarnn.charts.fused import START
 from grammarnn.charts.fused_tables import Rule
+from grammarnn.charts.trees import links
 from grammarnn.compiled import kernel
 from grammarnn.models.greibach import edits
 from grammarnn.models.greibach.chain import Chain
@@ -222,12 +223,23 @@ class Neighbourhood:
         place = self._rng.integers(len(right) - 1)
         return edits.fuse(self._counts, right[place], right[place + 1], self._rng.geometric(0.5)), 1
 
+    def straighten(self) -> Start:
+        """Make every subtree of one symbol a chain."""
+        strings, (symbols, arities) = self._fitter.problem.corpus.strings, self._derivations
+        ends = links(arities).ends
+        roots = np.flatnonzero(symbols == self._symbol(0.5))
+        depth = np.bincount(roots + 1, minlength=len(ends) + 1)
+        inside = np.cumsum(depth - np.bincount(ends[roots], minlength=len(depth))) > 0
+        chained = inside[:-1] | inside[1:]
+        symbols = np.where(inside[:-1], len(self._sizes) + np.roll(strings.tokens, 1), symbols)
+        return rule_counts(strings, Derivations(symbols, np.where(chained, inside[1:], arities))), 1
+
     def shake(self) -> Start:
         """A few sweeps of the collapsed sampler, which may invent any rule."""
         problem = self._fitter.problem
         chain = Chain(problem, self._derivations, self._rng)
         derivations = chain.sweep(int(self._rng.geometric(0.25)))
-        self._fitter.work += chain.work + 1000 * problem.corpus.tokens
+        self._fitter.work += chain.work + 300 * problem.corpus.tokens + 300_000
         return rule_counts(problem.corpus.strings, derivations), 1
 
     def graft(self) -> Start:
@@ -243,5 +255,5 @@ class Neighbourhood:
         taken = np.isin(theirs.symbols, region)
         symbols = np.where(taken, theirs.symbols + len(self._sizes), ours.symbols)
         corpus = self._fitter.problem.corpus
-        self._fitter.work += 1000 * corpus.tokens
+        self._fitter.work += 150 * corpus.tokens
         return rule_counts(corpus.strings, Derivations(symbols, ours.arities)), 2

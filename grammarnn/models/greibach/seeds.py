@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from grammarnn.charts.fused import START
 from grammarnn.corpora.corpus import Corpus, Strings
-from grammarnn.inference.search import Search
+from grammarnn.inference.search import COOLING, Search
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import Counts, Derivations, rule_counts, rules_used
 from grammarnn.models.greibach.landscape import Grammars
@@ -79,7 +79,9 @@ def restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
     search, fits = Search(small, rng), []
     for start in _best_restarts(small, budget / 2, count):
         chain = Chain(
-            problem, grammars.fitter.derive(search.walk(start, budget / 2 / count), rng), rng
+            problem,
+            grammars.fitter.derive(search.walk(start, budget / 2 / count, COOLING[-1]), rng),
+            rng,
         )
         fits.append(grammars.fit(rule_counts(problem.corpus.strings, chain.sweep(0)), gentle=3))
     return fits

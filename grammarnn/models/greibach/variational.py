@@ -153,7 +153,7 @@ def _ascend(
     plan = plan_for(forest, tables, counts)
     _score(tables, state, pins)
     bound, stride, work, gain = -np.inf, 1.0, 0.0, np.inf
-    step_work = 150 * len(counts) + 3000 + (forest_cost(forest, plan) if shaped else 0.0)
+    step_work = 90 * len(counts) + 1000 + (forest_cost(forest, plan) if shaped else 0.0)
     for step in range(steps[0] + steps[1]):
         gentle = step < steps[0]
         _set_weights(tables, trial, state, gentle)
@@ -202,7 +202,7 @@ class Fitter:
 
     def _pack(self, counts: Counts) -> tuple[Tables, np.ndarray, np.ndarray]:
         tables, order = pack(list(counts), len(self.problem.corpus.alphabet))
-        self.work += 1500 * len(counts) + 100_000
+        self.work += 1200 * len(counts) + 70_000
         return tables, order, np.fromiter(counts.values(), float, len(counts))[order]
 
     def fit(self, start: Fit, gentle: int = 1, target: float = -math.inf) -> Fit:
