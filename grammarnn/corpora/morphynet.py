@@ -1,0 +1,125 @@
+"""Trees with counts, from a MorphyNet table of derivations and a frequency list."""
+
+import os
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+
+from grammarnn.corpora import tables
+from grammarnn.corpora.files import read_lines
+from grammarnn.corpora.tree_table import as_morph
+from grammarnn.corpora.trees import MAX_DEPTH, Lexicon, Tree, normalised
+from grammarnn.errors import InputError, InputWarning
+
+Path = str | os.PathLike[str]
+Word = tuple[str, str]  # its spelling and its category
+Derivation = tuple[Word, Word, str, str]  # the base, the derived word, the affix and its kind
+
+CATEGORIES = {"J": "Adj", "R": "Adv"}
+_COLUMNS = "base, derived word, their two categories, the affix, and 'prefix' or 'suffix'"
+_PREAMBLE = 5  # rows that may come before the data, as a title or a header
+
+
+def morphynet(
+    table: Path | Iterable[Sequence[str]], frequencies: Path | Mapping[str, int]
+) -> Lexicon:
+    """Each word of the table that has a count, as the tree of its derivation.
+
+    A word with several bases takes the most frequent, and loops are cut. A spelling that the list
+    lacks is looked up without regard to case. Words that share an entry share its count evenly.
+    """
+    derivations = list(_derivations(table))
+    counts = _frequencies(frequencies)
+    folded: Counter[str] = Counter()
+    for spelling, count in counts.items():
+        folded[spelling.casefold()] += count
+
+    def entry(word: Word) -> tuple[str, int]:
+        key = word[0] if word[0] in counts else word[0].casefold()
+        return key, counts.get(key, folded[key])
+
+    parents: dict[Word, Derivation] = {}
+    for derivation in sorted(derivations, key=lambda found: -entry(found[0])[1]):
+        base, derived = derivation[:2]
+        while base != derived and base in parents:
+            base = parents[base][0]
+        if base != derived:
+            parents.setdefault(derived, derivation)
+
+    @cache
+    def tree(word: Word, room: int = MAX_DEPTH) -> Tree:
+        if word not in parents:
+            return word[1], as_morph(word[0])
+        if room == 1:
+            raise InputError(f"{word[0]!r} is in a chain of more than {MAX_DEPTH} derivations")
+        base, _, affix, kind = parents[word]
+        below = tree(base, room - 1)
+        return (word[1], f"{affix}-", below) if kind == "prefix" else (word[1], below, f"-{affix}")
+
+    sharers = defaultdict(list)
+    for word in dict.fromkeys(word for derivation in derivations for word in derivation[:2]):
+        sharers[entry(word)].append(word)
+    found: Counter[Tree] = Counter()
+    for (_, count), words in sharers.items():
+        for place, word in enumerate(words):
+            found[tree(word)] += count // len(words) + (place < count % len(words))
+    if not found.total():
+        raise InputError("no word of the MorphyNet table has a count in the frequency list")
+    if shared := sum(len(words) for (_, count), words in sharers.items() if count and words[1:]):
+        message = f"{shared:,} words share a spelling with another; they share its count evenly"
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return Lexicon(dict((+found).most_common()))
+
+
+def _rows(path: Path, spaces: bool) -> Iterator[tuple[str, list[str]]]:
+    """Each row's place and cells, by the separator that most lines have."""
+    lines = {n: line for n, line in enumerate(read_lines(path), 1) if not tables.is_blank(line)}
+    if not lines:
+        raise InputError(f"{os.fspath(path)}, line 1: the file is empty")
+    marks = (
+        m for m in tables.DELIMITERS if 2 * sum(m in line for line in lines.values()) > len(lines)
+    )
+    delimiter = next(marks, None if spaces else "\t")
+    for number, line in lines.items():
+        place = f"{os.fspath(path)}, line {number}"
+        with tables.located(place):
+            row = (
+                tables.cells(normalised(line), delimiter) if delimiter else normalised(line).split()
+            )
+        yield place, row
+
+
+def _derivations(table: Path | Iterable[Sequence[str]]) -> Iterator[Derivation]:
+    if isinstance(table, str | os.PathLike):
+        rows = list(_rows(table, spaces=False))
+    else:
+        rows = [(f"row {n}", list(map(normalised, row))) for n, row in enumerate(table, 1)]
+    fits = [len(r) > 5 and all(r[:5]) and r[5].lower() in ("prefix", "suffix") for _, r in rows]
+    for index in range(_first_row(fits), len(rows)):
+        place, row = rows[index]
+        if not fits[index]:
+            raise InputError(f"{place}: not a MorphyNet derivation, whose columns are {_COLUMNS}")
+        source, target = (CATEGORIES.get(name.upper(), as_morph(name.upper())) for name in row[2:4])
+        yield (row[0], source), (row[1], target), as_morph(row[4]).strip("-"), row[5].lower()
+
+
+def _first_row(fits: list[bool]) -> int:
+    return fits.index(True) if any(fits[: _PREAMBLE + 1]) else 0
+
+
+def _frequencies(source: Path | Mapping[str, int]) -> Counter[str]:
+    """A word and its count on each row, in either order."""
+    if isinstance(source, Mapping):
+        rows = [(repr(word), [normalised(word), str(count)]) for word, count in source.items()]
+    else:
+        rows = [(place, list(filter(None, row))) for place, row in _rows(source, spaces=True)]
+    numbers = [[tables.is_number(cell) for cell in row] if len(row) == 2 else [] for _, row in rows]
+    column = int(numbers.count([False, True]) >= numbers.count([True, False]))
+    counts: Counter[str] = Counter()
+    for place, row in rows[_first_row([any(row) for row in numbers]) :]:
+        with tables.located(place):
+            if len(row) != 2:
+                raise InputError(f"{len(row)} cells; a frequency list has a word and its count")
+            counts[row[1 - column]] += tables.parse_count(row[column])
+    return counts

@@ -1,0 +1,1 @@
+"""Five models of which parts of words are stored, on trees of any branching."""

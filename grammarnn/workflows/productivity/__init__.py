@@ -1,0 +1,1 @@
+"""Fitting the morphology models, and the analyses of productivity that compare them."""

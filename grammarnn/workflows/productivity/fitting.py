@@ -1,0 +1,183 @@
+"""Fitting one model to a bank of trees, and estimating its evidence."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.random import Generator
+
+from grammarnn.inference.estimate import Estimate
+from grammarnn.inference.pooling import pool
+from grammarnn.models.morphology.counting import COUNTED
+from grammarnn.models.morphology.forest import Bank
+from grammarnn.models.morphology.memory import Memory
+from grammarnn.models.morphology.prior import MorphologyPrior
+from grammarnn.workflows.monitor import Monitor
+from grammarnn.workflows.productivity.settings import CHAINS, EFFORTS, Settings
+
+MAX_R_HAT, MAX_CHANGE = 1.2, 0.005
+_SMALL = 20_000  # nodes; below that, sweeps are cheap and each draw is given more of them
+_PARTICLE_NODES = 8_000_000  # in one population, which holds about 60 bytes for each
+
+
+@dataclass(frozen=True)
+class Fitted:
+    memory: Memory
+    diagnostics: dict[str, Any] = field(default_factory=dict)
+
+
+def fit_model(
+    model: str, bank: Bank, settings: Settings, rng: Generator, monitor: Monitor
+) -> Fitted:
+    prior = settings.prior_of(model)
+    if model in COUNTED:
+        return Fitted(COUNTED[model](bank, prior))
+    infer = _sample if settings.inference == "sampler" else _approximate
+    memory, diagnostics = infer(model, bank, prior, settings, rng, monitor)
+    tables = bank.rules.by_category(memory.base - prior.rules)
+    draws = {
+        "tables": tables,
+        "discount": memory.discount,
+        "concentration": memory.tail - memory.discount * tables,
+        "tail_mass": memory.tail / memory.total,
+    }
+    categories = {
+        name: {key: float(values[number].mean()) for key, values in draws.items()}
+        for number, name in enumerate(bank.rules.categories)
+        if number
+    }
+    summary = {"inference": settings.inference, "draws": memory.draws, "categories": categories}
+    return Fitted(memory, summary | diagnostics)
+
+
+def _sample(
+    model: str,
+    bank: Bank,
+    prior: MorphologyPrior,
+    settings: Settings,
+    rng: Generator,
+    monitor: Monitor,
+) -> tuple[Memory, dict[str, Any]]:
+    from grammarnn.models.morphology.chain import Chain, memory_of
+
+    effort, words = EFFORTS[settings.effort], len(bank.trees)
+    sweeps = effort.thinning * int(np.clip(_SMALL // len(bank.words.rule), 1, 10))
+    rounds = -(-effort.burn_in // effort.thinning)
+    if prior.discount is None or prior.concentration is None:
+        rounds *= 3
+    chains = [Chain(bank, prior, stream) for stream in rng.spawn(CHAINS)]
+
+    def advance(chain: Chain, step: int) -> float:
+        for stop in np.linspace(0, words, 11).astype(int)[1:] if not step else ():
+            chain.extend(int(stop))
+        for _ in range(sweeps):
+            chain.sweep()
+        if step >= rounds:
+            chain.keep()
+        return chain.log_joint()
+
+    trace = []
+    monitor.stage(f"{model}: sampling", rounds + effort.draws)
+    with Parallel(min(settings.jobs, CHAINS), backend="threading") as parallel:
+        for step in range(rounds + effort.draws):
+            trace.append(parallel(delayed(advance)(chain, step) for chain in chains))
+            for number, value in enumerate(trace[-1], 1):
+                monitor.scalar(f"{model}/log_joint/chain_{number}", value, (step + 1) * sweeps)
+            monitor.advance()
+    kept = np.array(trace[rounds:])
+    return memory_of(chains), {
+        "converged": bool(r_hat(kept) < MAX_R_HAT),
+        "r_hat": r_hat(kept),
+        "log_joint": float(kept.mean()),
+        "sweeps": len(trace) * sweeps,
+        "acceptance": sum(c.accepted for c in chains) / sum(c.tried for c in chains),
+    }
+
+
+def r_hat(trace: np.ndarray) -> float:
+    """Gelman and Rubin's ratio for [draws, chains]: near 1 when the chains agree."""
+    between = trace.mean(0).var(ddof=1)
+    within = trace.var(0, ddof=1).mean() + 1e-6  # a chain with one state to be in has no spread
+    return float(np.sqrt((len(trace) - 1) / len(trace) + between / within))
+
+
+def _approximate(
+    model: str,
+    bank: Bank,
+    prior: MorphologyPrior,
+    settings: Settings,
+    rng: Generator,
+    monitor: Monitor,
+) -> tuple[Memory, dict[str, Any]]:
+    from grammarnn.models.morphology import variational
+    from grammarnn.models.morphology.program import StickProgram
+    from grammarnn.models.morphology.truncation import Truncation
+    from grammarnn.models.sticks import seeded
+
+    effort, space, changes = EFFORTS[settings.effort], Truncation(bank, prior, settings.device), []
+
+    def watch(step: int, change: float) -> None:
+        changes.append(change)
+        monitor.scalar(f"{model}/variational_change", change, step)
+        monitor.advance()
+
+    monitor.stage(f"{model}: variational fit", effort.steps)
+    with seeded(rng, settings.device):
+        fit = variational.fit(space, effort.steps, watch)
+        memory = StickProgram(space).memory(fit, CHAINS * effort.draws)
+    converged = changes[-1] < MAX_CHANGE
+    return memory, {"converged": converged, "change": changes[-1], "candidates": space.fragments}
+
+
+def estimate_evidence(
+    model: str, estimator: str, bank: Bank, settings: Settings, rng: Generator, monitor: Monitor
+) -> dict[str, Any]:
+    """Independent replicates, pooled. Each is unbiased for the evidence, or for a part of it."""
+    replicate = _smc if estimator == "smc" else _iwelbo
+    jobs = min(settings.jobs, CHAINS) if estimator == "smc" else 1  # torch has one generator
+    monitor.stage(f"{model}: {estimator}", CHAINS)
+    prior = settings.prior_of(model)
+    calls = (delayed(replicate)(bank, prior, settings, stream) for stream in rng.spawn(CHAINS))
+    values: list[float] = []
+    for estimate in Parallel(jobs, backend="threading", return_as="generator")(calls):
+        values.append(estimate.log_evidence)
+        monitor.scalar(f"{model}/{estimator}_log_evidence", values[-1], len(values))
+        for name, curve in estimate.traces.items():
+            monitor.curve(f"{model}/{estimator}_{name}/replicate_{len(values)}", curve)
+        monitor.advance()
+    log_evidence, error = pool(values)
+    return {
+        "log_evidence": log_evidence,
+        "error": error,
+        "replicates": values,
+        # Replicates that are far apart all lie below the truth, by more than their spread shows.
+        "lower_bound": estimator == "iwelbo" or bool(np.ptp(values) > 3),
+    }
+
+
+def _smc(bank: Bank, prior: MorphologyPrior, settings: Settings, rng: Generator) -> Estimate:
+    from grammarnn.inference import smc
+    from grammarnn.models.morphology.chain import Particles
+
+    size = min(EFFORTS[settings.effort].particles, max(4, _PARTICLE_NODES // len(bank.words.rule)))
+    result = smc.run(Particles(bank, prior, size, 1, rng), rng)
+    return Estimate(result.log_evidence, result.traces)
+
+
+def _iwelbo(bank: Bank, prior: MorphologyPrior, settings: Settings, rng: Generator) -> Estimate:
+    import torch
+
+    from grammarnn.inference.iwelbo import Weighed, weigh
+    from grammarnn.models.morphology import variational
+    from grammarnn.models.morphology.program import StickProgram
+    from grammarnn.models.morphology.truncation import Truncation
+    from grammarnn.models.sticks import seeded
+
+    effort, space = EFFORTS[settings.effort], Truncation(bank, prior, settings.device)
+    program, batch = StickProgram(space), int(np.clip(1e6 // space.items, 1, effort.particles))
+    with seeded(rng, settings.device), torch.no_grad():
+        fit = variational.fit(space, effort.steps, lambda *_: None)._asdict()
+        batches = range(-(-effort.particles // batch))
+        weights = [weigh(program.model, program.guide, fit, batch).log_weights for _ in batches]
+    return Estimate(Weighed(torch.cat(weights), None).bound)

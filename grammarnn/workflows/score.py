@@ -1,0 +1,192 @@
+"""`score`: the log probability of each line of a file, under a kept run's model."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from grammarnn.corpora.files import read_lines
+from grammarnn.corpora.tables import located
+from grammarnn.corpora.tree_table import read_entries
+from grammarnn.corpora.trees import Tree, format_tree, normalised, parse_tree, rule_of, subtrees
+from grammarnn.errors import InputError
+from grammarnn.workflows import grammar_input
+from grammarnn.workflows.run_folder import Folder, KeptRun, read_run
+
+if TYPE_CHECKING:
+    from grammarnn.models.morphology.memory import Memory
+    from grammarnn.workflows.productivity.results import Morphology
+
+Lines = str | os.PathLike[str] | Iterable[str | Sequence[str]]
+
+#: The file of each grammar that other commands keep, by the name that `model` gives it.
+GRAMMARS = {
+    "fit": {"fitted": "grammar.txt"},
+    "compare": {"regular": "regular.pcfg", "context_free": "context_free.pcfg"},
+}
+
+
+@dataclass(frozen=True)
+class Score:
+    line: int
+    text: str
+    log_probability: float  # of the posterior mean
+    interval: tuple[float, float] | None = None
+    note: str | None = None  # novel stems, or why the probability is 0
+
+
+@dataclass(frozen=True)
+class Scores(grammar_input.Listing[Score]):
+    def to_json(self) -> list[dict[str, Any]]:
+        return list(map(asdict, self.items))
+
+    def __str__(self) -> str:
+        rows = ((f"{item.log_probability:.6f}", item.text, item.note) for item in self.items)
+        return "\n".join("\t".join(filter(None, row)) for row in rows)
+
+
+def score(
+    run: "Folder | Morphology",
+    lines: Lines,
+    *,
+    model: str | None = None,
+    chars: bool = False,
+    seed: int | None = 0,
+    device: str = "auto",
+    out: Folder | None = None,
+    overwrite: bool = False,
+) -> Scores:
+    """Score a file or a list, under a run folder or the result of `morphology`.
+
+    For a morphology run, a line is a tree, or morphs separated by spaces, whose probability is
+    summed over their trees. For a run of `fit` or `compare` it is a string, split at its spaces or
+    into `chars`. `model` picks among a run's models; `seed` fixes the intervals' draws.
+    """
+    grammar_input.check_counts(0, seed=seed)
+    grammar_input.check_device(device)
+    kept = read_run(run) if isinstance(run, str | os.PathLike) else run
+    if isinstance(kept, KeptRun) and kept.command != "morphology":
+        items = _strings(kept, model, _numbered(lines, table=False)[1], chars, device)
+    else:
+        name, texts = _numbered(lines, table=True)
+        words: dict[int, Tree | list[str]] = {}
+        for number, text in texts.items():
+            with located(f"{name} {number}"):
+                bracketed = "(" in text or ")" in text
+                words[number] = parse_tree(text) if bracketed else _morphs(text, chars)
+        items = _words(_memory(kept, model), name, texts, words, seed)
+    result = Scores(items)
+    grammar_input.keep(result, "score", out, overwrite, model=model, seed=seed)
+    return result
+
+
+def _morphs(text: str, chars: bool) -> list[str]:
+    morphs = normalised(text).split()
+    return list("".join(morphs)) if chars else morphs
+
+
+def _numbered(lines: Lines, table: bool) -> tuple[str, dict[int, str]]:
+    """How messages name a place, and the text of each line that is not blank."""
+    if not isinstance(lines, str | os.PathLike):
+        return "item", {number: _text(item) for number, item in enumerate(lines, 1)}
+    if table:
+        texts = {entry.line: entry.text for entry in read_entries(lines)}
+    else:
+        texts = {n: line.strip() for n, line in enumerate(read_lines(lines), 1) if line.strip()}
+    if not texts:
+        raise InputError(f"{os.fspath(lines)}, line 1: empty: there is nothing to score")
+    return f"{os.fspath(lines)}, line", texts
+
+
+def _text(item: str | Sequence[str]) -> str:
+    if isinstance(item, str):
+        return item.strip()
+    if not isinstance(item, Sequence) or not all(isinstance(part, str) for part in item):
+        raise InputError(f"{item!r} is neither text nor a list of morphs")
+    return " ".join(item)
+
+
+def _picked(model: str | None, names: Sequence[str]) -> str:
+    wanted = names[0] if model is None else model.lower().replace("-", "_")
+    if wanted not in names:
+        raise InputError(f"the run has no model {model!r}; it keeps {', '.join(names)}")
+    return wanted
+
+
+def _strings(
+    kept: KeptRun, model: str | None, texts: dict[int, str], chars: bool, device: str
+) -> list[Score]:
+    from grammarnn.workflows.prob import prob
+
+    if kept.command not in GRAMMARS:
+        cause = f"a run of {kept.command} keeps no model"
+        raise InputError(f"{kept.path}: {cause}; score takes one of morphology, fit or compare")
+    files = GRAMMARS[kept.command]
+    if model is None and kept.command == "compare":
+        model = "context_free" if kept.result.get("verdict") == "context-free" else "regular"
+    name = _picked(model, list(files))
+    found = prob(kept.path / files[name], texts.values(), chars=chars, device=device).items
+    return [
+        Score(number, text, item.log_probability, note=f"under the {name} grammar")
+        for (number, text), item in zip(texts.items(), found, strict=True)
+    ]
+
+
+def _memory(kept: "KeptRun | Morphology", model: str | None) -> "Memory":
+    from grammarnn.models.morphology.memory import Memory
+
+    if not isinstance(kept, KeptRun):
+        return kept.models[_picked(model, list(kept.models))].memory
+    names = [name for name in kept.settings.get("models", ()) if f"{name}.npz" in kept.files]
+    if not names:
+        raise InputError(f"{kept.path}: the run lists no fitted model")
+    return Memory.load(kept.path / f"{_picked(model, names)}.npz")
+
+
+def _words(
+    memory: "Memory",
+    name: str,
+    texts: dict[int, str],
+    words: dict[int, Tree | list[str]],
+    seed: int | None,
+) -> list[Score]:
+    from grammarnn.models.morphology.forest import NOVEL, START, UNKNOWN, ForestBuilder
+    from grammarnn.models.morphology.parsing import Parser
+    from grammarnn.models.morphology.scoring import averaged, forests
+    from grammarnn.workflows.productivity.predictions import Predictor
+
+    rules, parser = memory.rules, Parser(memory.rules)
+
+    def add(builder: ForestBuilder, number: int) -> int:
+        if isinstance(word := words[number], tuple):
+            return builder.add_tree((START, word))
+        with located(f"{name} {number}"):
+            return parser.add(builder, word)
+
+    def note(word: Tree | list[str], possible: bool) -> str | None:
+        if isinstance(word, list):
+            unseen = parser.unknown(word)
+        else:
+            kinds = {rule: rules.number(rule) for rule in map(rule_of, subtrees(word))}
+            unseen = [format_tree(r) for r in kinds if kinds[r] == (NOVEL if possible else UNKNOWN)]
+        if unseen:
+            return f"{'novel stem' if possible else 'not in the model'}: {', '.join(unseen)}"
+        return None if possible else "the model derives no such word"
+
+    predictor, items = Predictor(memory, np.random.default_rng(seed)), []
+    for forest, roots in forests(rules, list(words), add):
+        means = averaged(predictor.means.inside(forest)[roots]).tolist()
+        intervals = predictor.intervals(predictor.spread.inside(forest)[roots])
+        items += zip(means, intervals, strict=True)
+    return [
+        Score(
+            number,
+            texts[number],
+            mean,
+            interval if mean > -np.inf else None,
+            note(word, mean > -np.inf),
+        )
+        for (number, word), (mean, interval) in zip(words.items(), items, strict=True)
+    ]
