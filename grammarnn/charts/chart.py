@@ -12,6 +12,7 @@ time; any other takes cubic time in each distinct pair of children, never in the
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -26,9 +27,11 @@ from grammarnn.charts.layout import Arcs, batches, binary_rules, select, starts_
 from grammarnn.charts.operators import as_array, cubic_inside, linear_inside
 from grammarnn.corpora.corpus import Strings
 from grammarnn.errors import InputError
-from grammarnn.grammars.binarised import binarise, check_length
+from grammarnn.grammars.binarised import Binarised, binarise, check_length
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.normal_form import NormalForm, normal_form
+from grammarnn.grammars.numbers import Number, log
+from grammarnn.grammars.solver import solve
 
 MAX_TABLE = 2**28  # entries of the table that a parse is read from
 
@@ -40,7 +43,8 @@ class Chart:
     """Tokens are positions in `alphabet`, which is the grammar's terminals unless given.
 
     With `prefix`, a string stands for all the strings that begin with it, and must not be empty.
-    `compiled=False` runs plain torch on the CPU too, as on every other device.
+    `compiled=False` runs plain torch on the CPU too, as on every other device. Log weights of None
+    are the grammar's own, whose empty rules and cycles are then solved exactly, on `device`.
     """
 
     def __init__(
@@ -50,11 +54,15 @@ class Chart:
         *,
         prefix: bool = False,
         compiled: bool = True,
+        device: str = "cpu",
     ) -> None:
-        self.grammar, self.prefix, self.compiled = grammar, prefix, compiled
+        self.grammar, self.prefix, self.compiled, self._device = grammar, prefix, compiled, device
         self.alphabet = tuple(grammar.terminals if alphabet is None else alphabet)
         pieces = binarise(grammar, self.alphabet)
-        self._pieces = pieces = pieces.prefixes() if prefix else pieces
+        self._prepare(pieces.prefixes() if prefix else pieces)
+
+    def _prepare(self, pieces: Binarised) -> None:
+        self._pieces = pieces
         self._form = form = normal_form(pieces)
         self.regular = pieces.right_linear
         self._dense = None
@@ -116,8 +124,22 @@ class Chart:
             raise ValueError(f"the last axis must hold {self._pieces.rules} log weights")
         return log_weights.reshape(math.prod(log_weights.shape[:-1]), self._pieces.rules)
 
-    def inside(self, log_weights: Tensor, strings: Strings) -> Tensor:
+    def _logs(self, numbers: Sequence[Number]) -> Tensor:
+        return torch.tensor([list(map(log, numbers))], dtype=torch.float64, device=self._device)
+
+    @cached_property
+    def _own(self) -> tuple["Chart", Tensor]:
+        """The chart without the rules of weight 0, whose cycles may diverge, and its values."""
+        chart, weights = copy(self), self.grammar.weights
+        if not all(weights):
+            chart._prepare(self._pieces.nonzero(weights))
+        return chart, self._logs(solve(chart._form.system, weights, chart._wanted))
+
+    def inside(self, log_weights: Tensor | None, strings: Strings) -> Tensor:
         """The log of the summed weight of each string's derivations: [..., strings]."""
+        if log_weights is None:
+            chart, values = self._own
+            return chart._inside(values, strings)[0]
         result = self._inside(self._equations(self._flat(log_weights)), strings)
         return result.reshape(*log_weights.shape[:-1], len(strings.counts))
 
@@ -134,39 +156,46 @@ class Chart:
         empty = torch.as_tensor(np.diff(strings.starts) == 0, device=values.device)
         return torch.where(empty, values[:, :1], result)
 
-    def best(self, log_weights: Tensor, strings: Strings) -> list[list[Derivation]]:
+    def best(self, log_weights: Tensor | None, strings: Strings) -> list[list[Derivation]]:
         """The heaviest derivation, by weight vector (leading axes flattened), then by string."""
         found = self._derivations(log_weights, strings, 1, None)
         return [[derivations[0] for derivations in row] for row in found]
 
     def sample(
-        self, log_weights: Tensor, strings: Strings, random: np.random.Generator, count: int = 1
+        self,
+        log_weights: Tensor | None,
+        strings: Strings,
+        random: np.random.Generator,
+        count: int = 1,
     ) -> list[list[list[Derivation]]]:
         """Derivations in proportion to their weights: by weight vector, by string, `count` each."""
         return self._derivations(log_weights, strings, count, random)
 
-    @cached_property
-    def _decoder(self) -> Decoder:
-        return Decoder(self._pieces)
-
     @torch.no_grad()
     def _derivations(
-        self, log_weights: Tensor, strings: Strings, count: int, random: np.random.Generator | None
+        self,
+        log_weights: Tensor | None,
+        strings: Strings,
+        count: int,
+        random: np.random.Generator | None,
     ) -> list[list[list[Derivation]]]:
         if self.prefix:
             raise ValueError("a chart of prefixes gives no parses")
-        log_weights, strings = self._flat(log_weights).double(), self._checked(strings)
-        weights = as_array(log_weights)
+        own = log_weights is None
+        flat = self._logs(self.grammar.weights) if log_weights is None else self._flat(log_weights)
+        weights, strings = as_array(flat), self._checked(strings)
         found: list[list[list[Derivation]]] = [[[] for _ in strings.counts] for _ in weights]
-        values = self._equations(log_weights, best=random is None)
+        if own and random:
+            chart, values = self._own
+        else:
+            chart, values = self, self._equations(flat.double(), best=not random)
+        decoder = Decoder(chart._pieces)
         if values.isnan().any():
             raise ValueError("the weights are NaN, or their sum over derivations diverges")
-        tables = self._suffixes if self.regular else self._spans
+        tables = chart._suffixes if chart.regular else chart._spans
         for row, string, spans in tables(values, weights, strings, random is None):
             tokens = strings.tokens[strings.starts[string] : strings.starts[string + 1]].tolist()
-            found[row][string] = self._decoder.derivations(
-                spans, tokens, weights[row], count, random
-            )
+            found[row][string] = decoder.derivations(spans, tokens, weights[row], count, random)
         return found
 
     def _suffixes(

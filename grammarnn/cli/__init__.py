@@ -20,7 +20,14 @@ from grammarnn.json_text import to_json_text
 
 COMMANDS = [
     "compare",
+    "analyze",
+    "prob",
+    "sample",
+    "fit",
     "example",
+    "morphology",
+    "morphynet",
+    "score",
 ]
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141

@@ -6,7 +6,7 @@ for the suffixes, which rules share. A terminal beside other symbols gets a symb
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -93,6 +93,13 @@ class Binarised:
                     if other in self.nullable:
                         steps.append((parent, child, (*weight, self.rules + other)))
         return [step for step in steps if step[1] in self.audible]
+
+    def nonzero(self, weights: Sequence[object]) -> "Binarised":
+        """Without the rules of weight 0."""
+        if all(weights):
+            return self
+        pieces = [piece for piece in self.pieces if all(weights[rule] for rule in piece.weight)]
+        return replace(self, pieces=_useful(pieces))
 
     def prefixes(self) -> "Binarised":
         """The grammar of prefixes, whose last token is written `terminals + token`.

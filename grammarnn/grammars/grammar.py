@@ -5,13 +5,14 @@ derivation fails there, as it does at a non-terminal that has no rules.
 """
 
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from grammarnn.errors import InputError
+from grammarnn.errors import InputError, InputWarning
 
 #: Rounded weights whose sum is this near to 1 are taken to mean 1.
 ROUNDING = Fraction(1, 100)
@@ -109,9 +110,10 @@ class Grammar:
                 raise InputError(f"a weight of {name} is negative or not finite")
             rounded = not all(isinstance(weight, Fraction | int) for weight in given)
             fractions = [w if isinstance(w, Fraction) else Fraction(str(w)) for w in given]
-            for position, weight in zip(
-                positions, settle(fractions, rounded, name)[0], strict=True
-            ):
+            settled, notice = settle(fractions, rounded, name)
+            if notice:
+                warnings.warn(notice, InputWarning, stacklevel=3)
+            for position, weight in zip(positions, settled, strict=True):
                 exact[position] = weight
         return tuple(exact)
 

@@ -8,6 +8,7 @@ from grammarnn.grammars.grammar import Grammar, Nonterminal, Rule
 GrammarClass = Literal[
     "regular", "context-free", "linear-indexed", "indexed", "context-sensitive", "unrestricted"
 ]
+INDEXED_LEFT_SIDES = "in a grammar with indices, each left side is one non-terminal"
 
 
 def classify(grammar: Grammar) -> GrammarClass:
@@ -22,7 +23,7 @@ def classify(grammar: Grammar) -> GrammarClass:
     )
     if any(isinstance(s, Nonterminal) and s.indices is not None for s in grammar.symbols):
         if not single:
-            raise InputError("in a grammar with indices, each left side is one non-terminal")
+            raise InputError(INDEXED_LEFT_SIDES)
         linear = all(sum(isinstance(s, Nonterminal) for s in rule.right) <= 1 for rule in rules)
         return "linear-indexed" if linear else "indexed"
     if single:

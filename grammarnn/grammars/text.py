@@ -25,6 +25,7 @@ from grammarnn.grammars.grammar import (
     exact_sum,
     settle,
 )
+from grammarnn.grammars.hierarchy import INDEXED_LEFT_SIDES
 
 _NAME = r"[\w/<](?:[\w/^<>]|-(?!-?>))*"
 _JSON = r'"(?:[^"\\]|\\.)*"'
@@ -71,6 +72,10 @@ def parse_grammar(text: str, source: str = "grammar") -> Grammar:
             raise InputError(f"{source}, line {line}: {error}") from None
     if not written:
         raise InputError(f"{source}: the grammar has no rules")
+    if any(s[1:] not in ((), (None,)) for s in known.values()):
+        for rule in written:
+            if len(rule.left) > 1 or isinstance(rule.left[0], Terminal):
+                raise InputError(f"{source}, line {rule.line}: {INDEXED_LEFT_SIDES}")
     weights, notices = _weights(written, source)
     rules = (Rule(rule.left, rule.right, w) for rule, w in zip(written, weights, strict=True))
     try:

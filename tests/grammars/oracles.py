@@ -35,6 +35,45 @@ def grammars(draw, regular=False, silent=True):
     return Grammar(rules)
 
 
+@st.composite
+def growing_grammars(draw):
+    """Context-sensitive grammars whose left sides overlap, so that priority matters."""
+    start, *others = NONTERMINALS
+    symbols = st.sampled_from(others + TERMINALS)
+    pairs = st.tuples(symbols, symbols).filter(lambda pair: not set(pair) <= set(TERMINALS))
+    lefts = [
+        (start,),
+        *((other,) for other in others),
+        *draw(st.lists(pairs, min_size=1, max_size=4, unique=True)),
+    ]
+    rules = []
+    for left in lefts:
+        longer = st.lists(symbols, min_size=len(left), max_size=len(left) + 1).map(tuple)
+        ending = st.tuples(*(st.sampled_from(TERMINALS) for _ in left))
+        rights = [draw(longer), draw(longer), others if left == (start,) else draw(ending)]
+        rules += [
+            Rule(left, tuple(r), Fraction(n, 11)) for r, n in zip(rights, (1, 2, 7), strict=True)
+        ]
+    return Grammar(rules)
+
+
+def run_by_priority(grammar, longest):
+    """{string: probability}, by pushing mass through the forms until none is left."""
+    forms, found = {(grammar.start,): 1.0}, {}
+    while sum(forms.values()) > 1e-18:
+        forms, earlier = {}, forms
+        for form, mass in earlier.items():
+            spans = ((i, j) for i in range(len(form)) for j in range(len(form), i, -1))
+            i, j = next((s for s in spans if form[slice(*s)] in grammar.alternatives), (0, 0))
+            if i == j and set(form) <= set(TERMINALS):
+                word = tuple(symbol.name for symbol in form)
+                found[word] = found.get(word, 0.0) + mass
+            for left, right, weight in grammar.rules:
+                if left == form[i:j] and len(new := form[:i] + right + form[j:]) <= longest:
+                    forms[new] = forms.get(new, 0.0) + mass * float(weight)
+    return found
+
+
 def enumerate_derivations(grammar, longest):
     """{string: {rules in leftmost order: probability}}, for rules that never shorten a form."""
     found, pending = {}, [((grammar.start,), (), Fraction(1))]

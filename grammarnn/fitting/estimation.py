@@ -1,0 +1,144 @@
+"""From a likelihood to a fitted grammar, by each objective, with its diagnostics."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from grammarnn.fitting.climb import FLOOR, NEARLY_SETTLED, Peaks, climb
+from grammarnn.fitting.fitted import Fit, FittedRule, Frequency
+from grammarnn.fitting.frequencies import agreement, match_frequencies
+from grammarnn.fitting.likelihood import Likelihood
+from grammarnn.fitting.posterior import posterior
+from grammarnn.grammars.branching import Branching
+from grammarnn.grammars.numbers import log
+from grammarnn.grammars.text import format_form, format_rule
+
+#: A rule that the corpus is expected to use less often than this gets weight 0.
+UNUSED = 1e-7
+#: A random start must beat the given one by this much, in nats, to replace it.
+MARGIN = 1e-3
+MAX_ERROR, MIN_DRAWS, MAX_UNRESOLVED = 0.5, 100, 0.002
+
+
+class Estimation:
+    """`report(name, step, value)` follows the work, and `notice(message)` hears of any doubt."""
+
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        observed: Mapping[str, int],
+        restarts: int,
+        seed: int | None,
+        report: Callable[[str, int, float], None],
+        notice: Callable[[str], None],
+    ) -> None:
+        self._likelihood, self._observed = likelihood, observed
+        self._report, self._notice = report, notice
+        self._random = np.random.default_rng(seed)
+        given = likelihood.tensor(list(map(log, likelihood.grammar.weights))).clamp_min(FLOOR)
+        starts = [likelihood.normalise(given)[None], likelihood.random(restarts, self._random)]
+        self._starts = torch.cat(starts)
+
+    def _climb(self, pseudocount: float) -> tuple[Peaks, int]:
+        likelihood, starts = self._likelihood, self._starts
+        if not all(part.isfinite().all() for part in likelihood.with_counts(starts[:1])):
+            # Critical empty rules have no expected counts.
+            starts[0] = likelihood.normalise(starts[0] + likelihood.random(1, self._random)[0] / 10)
+        peaks = climb(likelihood, starts, pseudocount, partial(self._report, "objective"))
+        leader = int(peaks.scores.argmax())
+        return peaks, leader if peaks.scores[leader] > peaks.scores[0] + MARGIN else 0
+
+    def maximum_likelihood(self) -> Fit:
+        peaks, leader = self._climb(0.0)
+        likelihood, counts = self._likelihood, peaks.counts[leader]
+        used = likelihood.totals(counts) > 10 * UNUSED * len(counts)
+        kept = peaks.log_weights[leader].masked_fill(counts < UNUSED, -math.inf)
+        weights = likelihood.normalise(kept).where(used[likelihood.owners], self._starts[0])
+        sides = zip(likelihood.grammar.alternatives.items(), used.tolist(), strict=True)
+        if idle := [
+            format_form(left) for (left, rules), use in sides if not use and len(rules) > 1
+        ]:
+            more = " and others" * (len(idle) > 5)
+            self._notice(f"no parse uses {', '.join(idle[:5])}{more}, whose weights are not fitted")
+        converged = bool(peaks.gaps[leader] <= NEARLY_SETTLED)
+        return self._fit("likelihood", weights, converged, peaks.rounds)
+
+    def frequency_matching(self) -> Fit:
+        likelihood = self._likelihood
+        starts = torch.cat([self._starts, likelihood.random(4, self._random)])
+        weights, converged, iterations = match_frequencies(likelihood, starts, self._observed)
+        process = Branching(likelihood.with_weights(weights))
+        if 0 < process.termination[0] < 1:  # given termination, the frequencies are the same
+            ends = list(map(log, process.termination))
+            for rule, _, children, _ in process.births:
+                weights[rule] += max(FLOOR, sum(ends[child] for child in children))
+        return self._fit("frequencies", likelihood.normalise(weights), converged, iterations)
+
+    def bayesian(self, alpha: float, level: float, particles: int) -> Fit:
+        peaks, leader = self._climb(alpha)
+        report = partial(self._report, "log_integral")
+        found = posterior(
+            self._likelihood, peaks, leader, alpha, level, particles, self._random, report
+        )
+        draws = found.effective_draws
+        settled = draws is None or (
+            found.error <= MAX_ERROR and draws >= min(MIN_DRAWS, particles / 4)
+        )
+        if not settled:
+            self._notice("the posterior's replicates disagree; use more --particles and --restarts")
+        if found.unresolved > MAX_UNRESOLVED:
+            settled = False
+            self._notice(
+                "the prior puts a cycle of unary or empty rules so near to weight 1 that the "
+                "evidence is too low; use a larger Dirichlet weight"
+            )
+        fitted = self._fit(
+            "likelihood", self._likelihood.tensor(found.means).log(), True, peaks.rounds
+        )
+        intervals = found.intervals.tolist()
+        return replace(
+            fitted,
+            converged=settled,
+            rules=[
+                r._replace(interval=tuple(i)) for r, i in zip(fitted.rules, intervals, strict=True)
+            ],
+            dirichlet=alpha,
+            level=level,
+            log_evidence=found.log_evidence,
+            error=found.error,
+            effective_draws=draws,
+        )
+
+    def _fit(self, objective: str, log_weights: Tensor, converged: bool, iterations: int) -> Fit:
+        likelihood, observed = self._likelihood, self._observed
+        if not converged:
+            self._notice(f"the fit had not converged after {iterations} iterations")
+        grammar = likelihood.with_weights(
+            log_weights.masked_fill(log_weights < FLOOR + 1, -math.inf)
+        )
+        total, counts = likelihood.with_counts(likelihood.tensor([list(map(log, grammar.weights))]))
+        after, tokens = agreement(grammar, observed), sum(observed.values())
+        return Fit(
+            grammar,
+            objective,
+            float(total),
+            likelihood.initial(),
+            after.spearman,
+            after.p_value,
+            agreement(likelihood.grammar, observed).spearman,
+            converged,
+            iterations,
+            [
+                FittedRule(format_rule(rule), float(rule.weight), count)
+                for rule, count in zip(grammar.rules, counts[0].tolist(), strict=True)
+            ],
+            [
+                Frequency(t, observed.get(t, 0) / tokens, share)
+                for t, share in after.expected.items()
+            ],
+        )

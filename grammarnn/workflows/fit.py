@@ -1,0 +1,118 @@
+"""`fit`: the weights of a written grammar, from sequences."""
+
+import math
+import os
+from collections import Counter
+from numbers import Real
+from typing import Literal
+
+from grammarnn.corpora.corpus import Corpus
+from grammarnn.corpora.files import read_lines
+from grammarnn.corpora.text import EXAMPLE_PREFIX, CorpusSource, read_corpus
+from grammarnn.devices import resolve_device
+from grammarnn.errors import InputError
+from grammarnn.fitting.fitted import Fit
+from grammarnn.grammars.examples import DIALOGUE
+from grammarnn.grammars.hierarchy import require_context_free
+from grammarnn.grammars.rewriting import Tokens
+from grammarnn.grammars.text import format_grammar
+from grammarnn.workflows import grammar_input
+from grammarnn.workflows.grammar_input import GrammarSource, notice, some
+from grammarnn.workflows.run_folder import claim
+
+Objective = Literal["likelihood", "frequencies"]
+
+RESTARTS, PARTICLES, MIN_PARTICLES = 7, 1024, 64
+
+
+def fit(
+    grammar: GrammarSource,
+    corpus: CorpusSource,
+    *,
+    chars: bool = False,
+    objective: Objective = "likelihood",
+    dirichlet: float | None = None,
+    level: float = 0.95,
+    restarts: int = RESTARTS,
+    particles: int = PARTICLES,
+    seed: int | None = None,
+    device: str = "auto",
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> Fit:
+    """Fit every rule's weight, starting from the given ones and from `restarts` random ones.
+
+    `dirichlet` puts a symmetric prior of that weight on each left side's rules, and adds the
+    evidence and intervals that hold the share `level` of the posterior. The objective
+    `frequencies` matches the tokens' frequencies in place of maximising the likelihood.
+    """
+    grammar_input.check_counts(0, restarts=restarts, seed=seed)
+    grammar_input.check_counts(MIN_PARTICLES, particles=particles)
+    if objective not in ("likelihood", "frequencies"):
+        raise InputError(f"the objective is likelihood or frequencies, not {objective!r}")
+    if dirichlet is not None and not (isinstance(dirichlet, Real) and 1e-3 <= dirichlet <= 1e6):
+        raise InputError(f"the Dirichlet weight must be from 0.001 to 1,000,000, not {dirichlet!r}")
+    if dirichlet is not None and objective == "frequencies":
+        raise InputError("frequency matching has no posterior; leave out the Dirichlet prior")
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"the level must be between 0 and 1, not {level!r}")
+    read = grammar_input.read_grammar(grammar)
+    if objective == "frequencies":
+        require_context_free(read, "frequency matching")
+    if isinstance(corpus, str) and corpus.lower() == EXAMPLE_PREFIX + "dialogue":
+        corpus = [DIALOGUE]
+    sequences = read_corpus(corpus, chars=chars)
+    if unknown := {token for tokens in sequences.sequences for token in tokens} - set(
+        read.terminals
+    ):
+        refused = {tokens for tokens in sequences.sequences if not unknown.isdisjoint(tokens)}
+        cause = f"; it has no terminal {some(sorted(map(repr, unknown)))}"
+        raise InputError(_underivable(corpus, sequences, refused) + cause)
+
+    settings = {"objective": objective, "dirichlet": dirichlet, "restarts": restarts, "seed": seed}
+    with claim(out, "fit", settings | {"particles": particles}, overwrite=overwrite) as folder:
+        from grammarnn.fitting.estimation import Estimation
+        from grammarnn.fitting.likelihood import Likelihood
+        from grammarnn.workflows.monitor import Monitor
+
+        likelihood = Likelihood(read, sequences.sequences, resolve_device(device))
+        values = likelihood.strings(likelihood.uniform()[None] - 0.01)[0].tolist()
+        if refused := {
+            s for s, x in zip(likelihood.distinct, values, strict=True) if x == -math.inf
+        }:
+            raise InputError(_underivable(corpus, sequences, refused))
+        observed = Counter(token for tokens in sequences.sequences for token in tokens)
+        with Monitor(folder.events, title="fit") as monitor:
+
+            def report(name: str, step: int, value: float) -> None:
+                monitor.scalar(name, value, step)
+                monitor.advance()
+
+            estimation = Estimation(likelihood, observed, restarts, seed, report, notice)
+            if dirichlet is not None:
+                result = estimation.bayesian(float(dirichlet), float(level), particles)
+            elif objective == "frequencies":
+                result = estimation.frequency_matching()
+            else:
+                result = estimation.maximum_likelihood()
+        folder.write_result(result)
+        folder.write_text("grammar.txt", format_grammar(result.grammar))
+    return result
+
+
+def _underivable(source: CorpusSource, corpus: Corpus, refused: set[Tokens]) -> str:
+    places = [place for place, tokens in enumerate(corpus.sequences) if tokens in refused]
+    name, unit, numbers = "corpus", "sequence", list(range(1, len(corpus.sequences) + 1))
+    if isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+        if os.path.isfile(os.path.expanduser(name)):
+            unit, numbers = (
+                "line",
+                [n for n, line in enumerate(read_lines(name), 1) if line.split()],
+            )
+    text = " ".join(corpus.sequences[places[0]])
+    message = f"{name}, {unit} {numbers[places[0]]}: the grammar cannot derive {text[:200]!r}"
+    message += "..." * (len(text) > 200)
+    if others := [str(numbers[place]) for place in places[1:]]:
+        message += f", nor {unit}{'s' * (len(others) > 1)} {some(others)}"
+    return message
