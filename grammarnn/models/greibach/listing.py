@@ -22,10 +22,10 @@ from grammarnn.models.greibach.derivations import Counts, Derivations, rule_coun
 from grammarnn.models.greibach.naming import UNNAMED, by_size, match
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.program import Program
-from grammarnn.models.sticks import LogDirichlet
+from grammarnn.models.sticks import LogDirichlet, breaks
 
 USUALLY = 0.95
-#: A short chain can hold on to a rule by inertia, unless it has this many uses.
+#: Where derivations vary, a rule with fewer uses may be there by the chain's inertia or by chance.
 SETTLED = 4
 DRAWS = 128
 
@@ -76,8 +76,9 @@ def _usual(draws: Sequence[Counts], least: float) -> list[Rule]:
 class Listing:
     """A `program` with the rules listed that a chain from `start` keeps in `sweeps` sweeps.
 
-    `labels` marks the tokens that each named non-terminal emits in `start`. The listing is
-    `complete` if most draws need no other rule.
+    `labels` marks the tokens that each named non-terminal emits in `start`; if the rules hold none,
+    Q's first stick is named without a label. The listing is `complete` if most draws need no other
+    rule.
     """
 
     def __init__(
@@ -91,9 +92,9 @@ class Listing:
         rules = _usual(counts, 1)
         self.complete = bool(np.mean([draw.keys() <= set(rules) for draw in counts]) >= USUALLY)
         if not self.complete:
-            rules = _usual(counts, min(SETTLED, 1 + problem.corpus.tokens // 100))
+            rules = _usual(counts, SETTLED)
         used = {symbol for left, _, right in rules for symbol in (left, *right)}
-        kept = sorted({START, min(labels.max(), 1), *used})
+        kept = sorted({START, *used})
         names = np.zeros(labels.max() + 1, int)
         names[kept] = range(len(kept))
         self.labels = names[labels]
@@ -102,7 +103,7 @@ class Listing:
             len(problem.corpus.alphabet),
             regular=problem.regular,
             listed=list(_renamed(dict.fromkeys(rules, 1.0), names.tolist())),
-            named=len(kept) - 1,
+            named=max(len(kept) - 1, 1),
             device=device,
         )
 
@@ -117,7 +118,7 @@ class Listing:
         program = self.program
         prior, tensor = program.prior, program.full((), 0.0).new_tensor
         counts = np.zeros((len(self._states), *program.present.shape))
-        masses = np.zeros((len(self._states), program.named + 1))
+        masses = np.zeros((len(self._states), self.labels.max() + 1))
         columns = dict(zip(program.listed, program.places[1].tolist(), strict=True))
         for index, state in enumerate(self._states):
             names = np.array(match(self.labels, state.symbols))
@@ -130,7 +131,8 @@ class Listing:
         rests = masses[:, :0:-1].cumsum(1)[:, ::-1]
         sticks = tensor(np.stack([masses[:, :-1], rests], -1)).log().log_softmax(-1)
         m1, m2, arity = tensor([state.hyper for state in self._states]).T
-        draws = {"sticks": sticks}
+        blind = LogDirichlet(breaks(m1, [program.named - self.labels.max()])).sample()
+        draws = {"sticks": torch.cat([sticks, blind], 1)}
         if prior.m1 is None:
             draws["m1"] = m1.log()
         if prior.m2 is None:

@@ -46,9 +46,13 @@ def match(labels: np.ndarray, symbols: np.ndarray) -> list[int]:
 def log_naming(labels: np.ndarray, symbols: np.ndarray, sticks: Tensor) -> Tensor:
     """For each particle, log of the chance that every name k goes to atom k, over V_1 ... V_K.
 
-    `symbols` [particles, tokens] are derivations' left sides; `sticks` are as in `Base`.
+    `symbols` [particles, tokens] are derivations' left sides; `sticks` are as in `Base`. A stick
+    with no label is drawn from Q outright, and so contributes nothing.
     """
     scores = _overlaps(labels, symbols.clip(min=0))[:, 1:, 1:].astype(float) ** SHARPNESS
-    own = sticks.new_tensor(scores.diagonal(axis1=1, axis2=2).copy()).log() - sticks[..., 0]
+    own = (
+        sticks.new_tensor(scores.diagonal(axis1=1, axis2=2).copy()).log()
+        - sticks[:, : labels.max(), 0]
+    )
     totals = sticks.new_tensor(np.triu(scores).sum(-1) + BLIND)
     return (own.logaddexp(torch.full_like(own, math.log(BLIND))) - totals.log()).sum(-1)
