@@ -56,7 +56,8 @@ def inner(function: Function) -> Function:
 
 def compile_once(exercise: Callable[[], None]) -> None:
     """Run code that calls kernels, with a notice of the wait, unless it has been run before."""
-    marker = _folder(exercise.__module__) / "compiled"
+    installation = f"{__file__} {os.path.getmtime(__file__)} {numba.__version__} {sys.version}"
+    marker = _folder(exercise.__module__) / hashlib.sha256(installation.encode()).hexdigest()[:16]
     if not marker.exists():
         print("grammarnn: compiling on first use, which takes about a minute", file=sys.stderr)
         exercise()

@@ -1,7 +1,7 @@
-"""Expected rule counts when the shapes of the derivations are given and only their symbols are not.
+"""Expected rule counts when the derivations' shapes are given and only their symbols are not.
 
-This takes linear time, and each different subtree is visited once. The shapes of a regular grammar's
-derivations are always known: its forest is the trie of the strings' suffixes.
+This takes linear time, and each different subtree is visited once. The shapes of a regular
+grammar's derivations are always known: its forest is the trie of the strings' suffixes.
 
 A node's *kind* is its terminal, its arity and whether it is a root. Its *context* is its kind and
 its children's. A rule is tried at a node only if each of its symbols can stand at these kinds.
@@ -23,7 +23,7 @@ SMALL = 2.0**-100
 
 
 class Forest(NamedTuple):
-    """Different subtrees, children first. Those of node n are listed from `nodes[n].children` on."""
+    """Different subtrees, children first. Those of node n start at `nodes[n].children`."""
 
     kinds: np.ndarray
     nodes: np.ndarray
@@ -98,7 +98,7 @@ def plan_for(forest: Forest, tables: Tables, alive: np.ndarray) -> Plan:
     kinds, nodes = forest.kinds, forest.nodes
     body = np.zeros(1 + max([kind.arity for kind in kinds]), np.int64)
     places, widths = np.full((len(kinds), len(tables.symbols)), -1), np.zeros(len(kinds), np.int64)
-    fitting, bounds = [np.int64(0)][:0], [0]
+    fitting, bounds = [0][:0], [0]
     for index, kind in enumerate(kinds):
         for slot in range(
             tables.terminals[kind.terminal].first, tables.terminals[kind.terminal].stop
@@ -114,7 +114,7 @@ def plan_for(forest: Forest, tables: Tables, alive: np.ndarray) -> Plan:
                     places[index, rule.left] = widths[index]
                     widths[index] += 1
         bounds.append(len(fitting))
-    steps, starts = [np.int64(0)][:0], np.zeros(len(forest.examples) + 1, np.uint64)
+    steps, starts = [0][:0], np.zeros(len(forest.examples) + 1, np.uint64)
     for context, example in enumerate(forest.examples):
         node = nodes[example]
         for slot in fitting[bounds[node.kind] : bounds[node.kind + 1]]:
@@ -141,7 +141,7 @@ def plan_for(forest: Forest, tables: Tables, alive: np.ndarray) -> Plan:
 
 
 @inner
-def _product(plan: Plan, step: int, first: int, arity: int) -> float:
+def _product(plan: Plan, step: np.uint64, first: np.uint64, arity: int) -> float:
     product = 1.0
     for place in range(np.uint64(arity)):
         product *= plan.inside[

@@ -38,7 +38,7 @@ def _linear(
 def _pass_down(
     chart: Chart, outer: np.ndarray, source: int, target: int, factor: float, span: int
 ) -> float:
-    """Add `factor` times one row of `outer` to another; return its product with that row's inside."""
+    """Add `factor` times a row of `outer` to another; return its product with that one's inside."""
     total = fill(0.0)
     for column in range(0, span, WIDTH):
         flow = load(outer, source + column)

@@ -26,7 +26,7 @@ UNLISTED = -1
 
 #: For each token: its rule's left side, arity and slot in `Tables.rules` (UNLISTED if it came
 #: from the base measure), and the column at which its constituent ends.
-NODE = np.dtype([("symbol", "i4"), ("arity", "i4"), ("slot", "i4"), ("column", "i4")])
+NODE = np.dtype([("symbol", "i4"), ("arity", "i4"), ("slot", "i8"), ("column", "i8")])
 
 
 class _Span(NamedTuple):
@@ -120,7 +120,7 @@ def draw(
     _place(nodes, START, _Span(length, 0))
     for position in range(length):
         node, terminal = nodes[position], tables.terminals[tokens[position]]
-        level, column = length - position, np.int64(node.column)
+        level, column = length - position, node.column
         rest = _Span(level - 1, column)
         left = rng.random() * _value(chart, node.symbol, _Span(level, column))
         left /= chart.gains[level] * tables.symbols[node.symbol].scale

@@ -1,7 +1,7 @@
 """Eight doubles that compiled code adds and multiplies at once.
 
 Rows of a chart are a few dozen numbers long, too short for the compiler's own vectoriser, whose
-set-up then costs more than the loop. LLVM maps these operations to the processor's widest registers.
+set-up then costs more than the loop. LLVM maps these operations to the widest registers there are.
 """
 
 from typing import Any
@@ -16,6 +16,9 @@ from grammarnn.compiled import kernel
 WIDTH = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _INDICES = ir.VectorType(ir.IntType(32), WIDTH)
+
+
+_operation: Any = intrinsic  # callers leave out the first argument, which type checkers cannot see
 
 
 class _Lanes(types.Type):
@@ -37,7 +40,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@_operation
 def load(_: Any, array: Any, index: Any) -> Any:
     """`array[index:index + WIDTH]`."""
 
@@ -47,7 +50,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _LANES(array, types.intp), emit
 
 
-@intrinsic
+@_operation
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """`array[index:index + WIDTH] = value`."""
 
@@ -58,7 +61,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, types.intp, _LANES), emit
 
 
-@intrinsic
+@_operation
 def fill(_: Any, value: Any) -> Any:
     """One number in every lane."""
 
@@ -69,7 +72,7 @@ def fill(_: Any, value: Any) -> Any:
     return _LANES(types.float64), emit
 
 
-@intrinsic
+@_operation
 def times(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fmul(*arguments)
@@ -77,7 +80,7 @@ def times(_: Any, left: Any, right: Any) -> Any:
     return _LANES(_LANES, _LANES), emit
 
 
-@intrinsic
+@_operation
 def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
     """`total + left * right`."""
 
@@ -88,7 +91,7 @@ def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
     return _LANES(_LANES, _LANES, _LANES), emit
 
 
-@intrinsic
+@_operation
 def across(_: Any, value: Any) -> Any:
     """The sum of the lanes."""
 

@@ -41,7 +41,7 @@ def number(tree: Links, own: np.ndarray, labels: np.ndarray, deep: bool) -> np.n
     for node in range(len(own) - 1, -1, -1):
         key = known.setdefault((np.int64(-1), np.int64(own[node])), np.int64(len(known)))
         for child in tree.children[tree.starts[node] : tree.starts[node + 1]]:
-            label = numbers[child] if deep else np.int64(labels[child])
+            label = np.int64(numbers[child] if deep else labels[child])
             key = known.setdefault((key, label), np.int64(len(known)))
         numbers[node] = key
     return numbers

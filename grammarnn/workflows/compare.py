@@ -7,7 +7,7 @@ from dataclasses import asdict
 from numbers import Integral
 from os import PathLike
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 from joblib import cpu_count
 
@@ -22,22 +22,11 @@ from grammarnn.inference.exact import check_size
 from grammarnn.inference.pooling import pool
 from grammarnn.models.greibach.prior import Prior, Problem
 from grammarnn.workflows.comparison import Comparison, CorpusSize, Evidence, Settings
+from grammarnn.workflows.effort import EFFORTS
 from grammarnn.workflows.estimators import ESTIMATORS
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.replicates import Replicates, compile_kernels
 from grammarnn.workflows.run_folder import Folder, claim
-
-
-class Effort(NamedTuple):
-    replicates: int
-    rounds: tuple[float, ...]  # each round's work, relative to the first at normal effort
-
-
-EFFORTS = {
-    "quick": Effort(4, (0.3,)),
-    "normal": Effort(4, (1.0, 1.5)),
-    "thorough": Effort(8, (2.0, 4.0, 8.0)),
-}
 
 
 def compare(
@@ -82,24 +71,25 @@ def compare(
 
 
 def _run(corpus: Corpus, settings: Settings, jobs: int, monitor: Monitor) -> Comparison:
-    count, rounds = EFFORTS[settings.effort]
-    uses_search = settings.estimator in ("smc", "iwelbo")
-    if settings.estimator != "smc":  # agreement among biased replicates is not worth waiting for
-        rounds = (sum(rounds) / len(rounds),)
-    if settings.estimator == "exact":
+    effort, estimator = EFFORTS[settings.effort], settings.estimator
+    count, rounds = effort.replicates, effort.rounds_for(corpus)
+    if estimator != "smc":  # agreement among biased replicates is not worth waiting for
+        rounds = rounds[:1]
+    if estimator == "exact":
         count = jobs = 1
     size = CorpusSize(len(corpus.sequences), corpus.tokens, len(corpus.alphabet))
     replicates = Replicates(corpus, settings.prior, count, settings.seed, jobs, monitor)
-    for effort in rounds:
-        replicates.search(effort if uses_search else EFFORTS["quick"].rounds[0])
-        estimates = replicates.estimate(settings.estimator, effort, settings.device)
+    for work in rounds:
+        # The other two estimators want a search only for the grammars that the result shows.
+        replicates.search(work if estimator in ("smc", "iwelbo") else min(work, 0.1))
+        estimates = replicates.estimate(estimator, work, settings.device)
         regular, context_free = (
             _pooled(side, replicates.best_grammar(index)) for index, side in enumerate(estimates)
         )
         result = Comparison(regular, context_free, size, settings, replicates.rounds)
         monitor.scalar("log_bayes_factor", result.log_bayes_factor, result.rounds)
         monitor.scalar("log_bayes_factor_error", result.error, result.rounds)
-        if result.converged:
+        if result.error <= effort.tolerance(result.rounds, result.log_bayes_factor):
             break
     return result
 

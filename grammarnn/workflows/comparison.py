@@ -113,8 +113,8 @@ class Comparison:
     def _meaning(self) -> str:
         if self.settings.estimator not in WITH_VERDICT:
             return (
-                f"The replicates of {self.settings.estimator} all err on the low side, by an amount "
-                "that the error does not show. Use the smc estimator for a verdict."
+                f"The replicates of {self.settings.estimator} all err on the low side, by an "
+                "amount that the error does not show. Use the smc estimator for a verdict."
             )
         if self.verdict == "regular":
             return (
@@ -123,8 +123,8 @@ class Comparison:
         if self.verdict == "context-free":
             return (
                 "Context-free grammars explain these sequences better. That may be because the "
-                "sequences nest, or only because such a grammar can be shorter, by reusing a phrase: "
-                "read the grammar before claiming recursion."
+                "sequences nest, or only because such a grammar can be shorter, by reusing a "
+                "phrase: read the grammar before claiming recursion."
             )
         if abs(self.log_bayes_factor) + 2 * self.error <= THRESHOLD or self.converged:
             return "Neither class is clearly better on these sequences. More of them may decide it."

@@ -21,17 +21,13 @@ from grammarnn.models.greibach.explorer import Explorer
 from grammarnn.models.greibach.prior import Prior, Problem
 from grammarnn.models.greibach.variational import Fit
 from grammarnn.models.greibach.writing import grammar_of
+from grammarnn.workflows.effort import normal_work
 from grammarnn.workflows.estimators import ESTIMATORS, Task
 from grammarnn.workflows.monitor import Monitor
 
 CLASSES = ("regular", "context_free")
 #: Shares of a round's work.
-RESTARTS, EXCHANGES, SAMPLING = 0.42, (0.22, 0.10), 0.26
-
-
-def normal_work(corpus: Corpus) -> float:
-    """The work of one class in one replicate's first round, at normal effort."""
-    return 0.35e9 + 0.22e6 * corpus.tokens + 0.65e6 * len(corpus.distinct.tokens)
+RESTARTS, EXCHANGES, SAMPLING = 0.42, (0.24, 0.10), 0.24
 
 
 def _restart(explorer: Explorer, _: Sequence[Fit], budget: float) -> tuple[Explorer, None]:

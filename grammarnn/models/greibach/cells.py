@@ -2,8 +2,8 @@
 
 SMC from any anchor is unbiased for the integral of any function of the derivations, though in
 practice it sees only that anchor's neighbourhood. Let each run estimate the integral of its own
-mode's share. The shares sum to 1, so the estimates sum to an unbiased one of the evidence: different
-grammars add up, and a grammar that two anchors lead to is counted once.
+mode's share. The shares sum to 1, so the estimates sum to an unbiased one of the evidence:
+different grammars add up, and a grammar that two anchors lead to is counted once.
 """
 
 from collections.abc import Sequence

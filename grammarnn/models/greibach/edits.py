@@ -9,6 +9,8 @@ from grammarnn.charts.fused import START
 from grammarnn.charts.fused_tables import Rule
 from grammarnn.models.greibach.derivations import Counts
 
+MAX_VARIANTS = 4  # of one rule, in a split
+
 
 def gather(entries: Iterable[tuple[Rule, float]]) -> Counts:
     counts: Counts = defaultdict(float)
@@ -45,34 +47,33 @@ def tidy(counts: Counts) -> Counts:
     return rename(alive, {symbol: index for index, symbol in enumerate(order)})
 
 
-def split(counts: Counts, chosen: Iterable[int], leak: float, rng: Generator) -> Counts:
-    """Double some symbols. Each way in favours one copy; rules among them cross at rate `leak`."""
+def _lean(rng: Generator) -> float:
+    """The share of a way in that goes to the second copy: mostly nearly none, or nearly all."""
+    return min(max(rng.uniform(-1.0, 2.0), 0.03), 0.97)
+
+
+def split(counts: Counts, chosen: Iterable[int], leak: float | None, rng: Generator) -> Counts:
+    """Double some symbols. Rules among them cross between the copies at rate `leak`, if given."""
     twins = {symbol: index for index, symbol in enumerate(chosen, unused_symbol(counts))}
-    entries = []
+    edited: Counts = {}
     for (left, a, right), count in counts.items():
         if left not in twins and twins.keys().isdisjoint(right):
-            entries.append(((left, a, right), count))
+            edited[left, a, right] = count
             continue
-        for side in (0, 1) if left in twins else (0,):
+        for owner in (left, twins[left]) if left in twins else (left,):
             share = count * (0.1 + 0.4 * rng.exponential()) if left in twins else count
-            bodies: list[tuple[tuple[int, ...], float]] = [((), share)]
+            bodies: list[tuple[float, tuple[int, ...]]] = [(share, ())]
             for child in right:
-                if child not in twins:
-                    options = [(child, 1.0)]
-                else:
-                    crossing = (
-                        leak
-                        if left in twins and leak < 0.5
-                        else rng.uniform(0.02, 0.98)
-                        if rng.random() < 0.3
-                        else rng.choice((0.03, 0.97))
-                    )
-                    moved = 1 - crossing if side else crossing
-                    options = [(child, 1 - moved), (twins[child], moved)]
-                bodies = [((*body, k), n * p) for body, n in bodies for k, p in options if p > 0]
-                bodies = sorted(bodies, key=lambda entry: -entry[1])[:4]
-            entries += [((twins[left] if side else left, a, body), n) for body, n in bodies]
-    return gather(entries)
+                options = [(1.0, child)]
+                if child in twins:
+                    crossing = leak if left in twins and leak is not None else _lean(rng)
+                    moved = crossing if owner == left else 1 - crossing
+                    options = [(1 - moved, child), (moved, twins[child])]
+                bodies = [(n * p, (*body, k)) for n, body in bodies for p, k in options if p > 0]
+                if len(bodies) > MAX_VARIANTS:
+                    bodies = sorted(bodies)[-MAX_VARIANTS:]
+            edited.update(((owner, a, body), n) for n, body in bodies)
+    return edited
 
 
 def peel(counts: Counts, rule: Rule, place: int, keep_loops: bool) -> Counts:

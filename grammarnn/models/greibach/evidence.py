@@ -1,4 +1,4 @@
-"""The `smc` estimate of the evidence: anchored on the search's modes, or unanchored if that works."""
+"""The `smc` estimate of the evidence: anchored on the search's modes, unless it need not be."""
 
 from collections.abc import Sequence
 
@@ -16,8 +16,14 @@ from grammarnn.models.greibach.prior import Problem
 
 MOVES = 1.5  # Metropolis-Hastings moves for each string taken in
 MIN_PARTICLES, GOOD_PARTICLES, MAX_PARTICLES = 8, 96, 30_000
+MAX_PARTICLE_TOKENS = 10_000_000  # bounds a population's memory
 PILOT_PARTICLES = 150  # fewer cannot show that a run without an anchor is reliable
 POINTS = 24  # final particles at which a mode's share is evaluated
+
+
+def _size(problem: Problem, wanted: float) -> int:
+    most = min(MAX_PARTICLES, MAX_PARTICLE_TOKENS / problem.corpus.tokens)
+    return int(max(min(wanted, most), MIN_PARTICLES))
 
 
 def anchored(problem: Problem, modes: Sequence[Mode], particles: float, rng: Generator) -> Estimate:
@@ -26,8 +32,9 @@ def anchored(problem: Problem, modes: Sequence[Mode], particles: float, rng: Gen
     sizes = np.exp([(mode.score - modes[0].score) / 4 for mode in modes])
     parts, traces = [], []
     for index, size in enumerate(sizes / sizes.sum() * particles):
-        size = int(np.clip(size, MIN_PARTICLES, MAX_PARTICLES))
-        population, run = sample(problem, modes[index].derivations, size, MOVES, rng)
+        population, run = sample(
+            problem, modes[index].derivations, _size(problem, size), MOVES, rng
+        )
         points = rng.choice(systematic(run.log_weights, rng.random()), POINTS)
         shares = [log_shares(population.derivations(point), modes)[index] for point in points]
         parts.append(run.log_evidence + log_mean(np.array(shares)))
@@ -36,7 +43,7 @@ def anchored(problem: Problem, modes: Sequence[Mode], particles: float, rng: Gen
 
 
 def unanchored(problem: Problem, particles: float, rng: Generator) -> Estimate:
-    run = sample(problem, None, int(min(particles, MAX_PARTICLES)), MOVES, rng)[1]
+    run = sample(problem, None, _size(problem, particles), MOVES, rng)[1]
     return Estimate(run.log_evidence, run.traces)
 
 
@@ -52,7 +59,7 @@ def smc_evidence(
     chain = Chain(problem, modes[0].derivations, rng)
     chain.sweep()
     particles = budget / (
-        (1 + MOVES) * chain.work + 3_000 * min(len(problem.corpus.sequences), 200)
+        (1 + MOVES) * chain.work + 3_000 * min(len(problem.corpus.sequences) + 10, 200)
     )
     pilot = min(particles / 16, MAX_PARTICLES / 8)
     if pilot >= PILOT_PARTICLES:

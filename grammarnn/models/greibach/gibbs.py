@@ -220,7 +220,8 @@ def seat_all(
 
     Their non-terminals are numbered from FRESH + 1, without gaps.
     """
-    seating, nodes = member(population, 0), np.zeros(len(symbols), NODE)
+    seating = member(population, 0)
+    nodes: np.ndarray = np.zeros(len(symbols), NODE)
     seating.tables.header[0].symbols = max(symbols.max(), FRESH) + 1
     for position, node in enumerate(nodes):
         node.symbol, node.arity, node.slot = symbols[position], arities[position], UNLISTED

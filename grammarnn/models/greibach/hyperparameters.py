@@ -60,7 +60,7 @@ def log_concentration_prior(log_value: float) -> float:
 
 @inner
 def redraw_concentration(value: float, tables: float, sizes: np.ndarray, rng: Generator) -> float:
-    """Two Metropolis steps on a concentration, given its restaurants' sizes and all their tables."""
+    """Two Metropolis steps on a concentration, given its restaurants' sizes and their tables."""
     here = math.log(value)
     score = log_concentration(here, tables, sizes) + log_concentration_prior(here)
     for _ in range(2):

@@ -17,7 +17,6 @@ from grammarnn.models.greibach.moves import Neighbourhood, Start
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.variational import Fit, Fitter
 
-
 #: Shares of the work, for the moves whose share is not 1.
 SHARES = {"resplit": 2.0, "graft": 1.5, "delete": 0.5, "peel": 0.7}
 #: The same where the grammar branches, so that a move needs the cubic chart.
@@ -78,12 +77,17 @@ class Grammars:
         return self._relabel(fit)
 
     def identity(self, fit: Fit) -> Hashable:
-        """The rules, with each symbol named by what lies within a few rules of it."""
+        """The rules, with each symbol named by what lies within a few rules of it.
+
+        Rules that emit under a thousandth of the tokens are left out: the sampler varies those.
+        """
         self.fitter.work += 3_000 * len(fit.counts)
+        least = sum(fit.counts.values()) / 1000
+        common = [rule for rule, count in fit.counts.items() if count >= least]
         names: dict[int, int] = defaultdict(int, {START: 1})
         for _ in range(4):
             renamed: dict[int, int] = defaultdict(int)
-            for left, a, right in fit.counts:
+            for left, a, right in common:
                 renamed[left] += hash((names[left], a, *[names[k] for k in right])) ** 2 % 2**61
             names = renamed
         return frozenset(names.values())

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +17,7 @@ from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import Counts, Derivations, rule_counts
 from grammarnn.models.greibach.variational import Fit, Fitter
 
+Option = TypeVar("Option")
 Start = tuple[Counts, int] | None  # counts, and how many gentle steps they need
 
 
@@ -32,9 +34,9 @@ def _merge_gains(profiles: np.ndarray, rule_cost: float) -> np.ndarray:
                 gains[a, b] += (
                     rule_cost + math.lgamma(x + y - 0.5) - math.lgamma(x) - math.lgamma(y)
                 )
-    for a, x in enumerate(totals):
-        for b, y in enumerate(totals):
-            gains[a, b] += math.lgamma(x + 1) + math.lgamma(y + 1) - math.lgamma(x + y + 1)
+    for row, x in enumerate(totals):
+        for other, y in enumerate(totals):
+            gains[row, other] += math.lgamma(x + 1) + math.lgamma(y + 1) - math.lgamma(x + y + 1)
     return gains
 
 
@@ -57,6 +59,9 @@ class Neighbourhood:
         if self._symbols and not (self._fitter.problem.regular or self._fitter.shaped):
             moves += [self.lift, self.share, self.fuse, self.reshape]
         return {move.__name__: move for move in moves}
+
+    def _any(self, options: Sequence[Option]) -> Option:
+        return options[int(self._rng.random() * len(options))]
 
     def _pick(self, weights: list[float]) -> int:
         cumulative = np.cumsum(weights)
@@ -107,20 +112,20 @@ class Neighbourhood:
         """Two symbols that behave alike, in either order."""
         pairs = self._by_rules if self._rng.random() < 0.5 else self._by_terminals
         reach = min(len(pairs), 6 * len(self._sizes))
-        first, second = self._rng.permutation(pairs[int(reach * self._rng.random() ** 2)])
-        return int(first), int(second)
+        first, second = pairs[int(reach * self._rng.random() ** 2)].tolist()
+        return self._any(((first, second), (second, first)))
 
     @cached_property
     def _derivations(self) -> Derivations:
         return self._fitter.derive(self._fit, self._rng)
 
     def split(self) -> Start:
-        return edits.split(self._counts, [self._symbol(0.5)], 0.5, self._rng), 4
+        return edits.split(self._counts, [self._symbol(0.5)], None, self._rng), 4
 
     def clone(self) -> Start:
         size = 1 + self._rng.geometric(0.4)
         region = self._region(self._counts, self._symbol(0.5), size)
-        leak = self._rng.choice((0.0, 0.05, 0.5))
+        leak = self._any((0.0, 0.05, None))
         return edits.split(self._counts, region, leak, self._rng), 6
 
     def peel(self) -> Start:
@@ -136,7 +141,7 @@ class Neighbourhood:
 
     def resplit(self) -> Start:
         gone, heir = self._alike()
-        return edits.split(edits.absorb(self._counts, gone, heir, 1.0), [heir], 0.5, self._rng), 4
+        return edits.split(edits.absorb(self._counts, gone, heir, 1.0), [heir], None, self._rng), 4
 
     def delete(self) -> Start:
         gone = self._rule(-0.3)
@@ -152,7 +157,7 @@ class Neighbourhood:
         users = [rule for rule in self._rules if old in rule[2]]
         if not users:
             return None
-        left, a, right = gone = users[self._rng.integers(len(users))]
+        left, a, right = gone = self._any(users)
         moved = (left, a, tuple([new if k == old else k for k in right]))
         entries = [(rule, n * 1e-3 if rule == gone else n) for rule, n in self._counts.items()]
         own = [((new, b, body), 1e-2) for owner, b, body in self._rules if owner == old]
@@ -169,7 +174,7 @@ class Neighbourhood:
             return [(left, a, right[:-1]), *((left, a, (*right[:-1], k)) for k in self._symbols)]
 
         return edits.widen(
-            self._counts, variants, self._rng.choice((0.1, 1.0, 10.0)) / len(self._symbols)
+            self._counts, variants, self._any((0.1, 1.0, 10.0)) / len(self._symbols)
         ), 5
 
     def reroute(self) -> Start:
@@ -182,7 +187,7 @@ class Neighbourhood:
             places = range(len(right) if a in terminals else 0)
             return [(left, a, (*right[:i], symbol, *right[i + 1 :])) for i in places]
 
-        return edits.widen(self._counts, variants, self._rng.choice((0.03, 0.3))), 5
+        return edits.widen(self._counts, variants, self._any((0.03, 0.3))), 5
 
     def reshape(self) -> Start:
         """Offer a rule with any one symbol added or removed."""
@@ -246,7 +251,7 @@ class Neighbourhood:
         """Relabel the tokens that another good grammar gives to one of its regions."""
         if not self._others:
             return None
-        donor = self._others[self._rng.integers(len(self._others))]
+        donor = self._any(self._others)
         if len(edits.sizes(donor.counts)) < 2:
             return None
         first = int(self._rng.integers(1, edits.unused_symbol(donor.counts)))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from grammarnn.charts.fused import empty_chart
+from grammarnn.charts.fused import START, empty_chart
 from grammarnn.compiled import kernel
 from grammarnn.corpora.corpus import Strings
 from grammarnn.inference import smc
@@ -42,6 +42,8 @@ from grammarnn.models.greibach.seating import (
     shift,
     sweep_up,
 )
+
+REFRESH_EVERY = 150  # moves
 
 
 class _Plan(NamedTuple):
@@ -100,6 +102,8 @@ def _advance(
                 refresh(seating, plan.pins, rng)
             for _ in range(int(plan.moves + rng.random()) if step else 0):
                 string = plan.order[int(rng.random() * step)]
+                if scratch.meter[0].tried % REFRESH_EVERY == 0:
+                    refresh(seating, plan.pins, rng)
                 chart = resample_string(seating, strings, string, chart, scratch, rng)
             string = plan.order[step]
             part = slice(strings.starts[string], strings.starts[string + 1])
@@ -137,14 +141,20 @@ class Particles:
     ) -> None:
         strings, pins = problem.corpus.strings, pins_of(problem)
         labels = slot_numbers(anchor) if anchor else np.full(len(strings.tokens), ABSENT, np.int32)
-        held = np.flatnonzero(labels[strings.starts[:-1]] != ABSENT)
+        # A string of one token has one derivation, and so is as good as released.
+        single = np.diff(strings.starts) == 1
+        labels[strings.starts[:-1][single]] = START
+        held = np.flatnonzero((labels[strings.starts[:-1]] != ABSENT) & ~single)
         order = np.append(rng.permutation(held), absent_strings(strings, labels, rng))
-        steps = np.argsort(order).repeat(np.diff(strings.starts))
+        steps = np.zeros(len(single), int)
+        steps[order] = np.arange(len(order))
+        steps = steps.repeat(np.diff(strings.starts))
         last = np.full(max(labels.max(), FRESH) + 1, -1)
         np.maximum.at(last, labels[labels > FRESH], steps[labels > FRESH])
         self.size, self.steps, self.log_start = size, len(order), 0.0
         self._rng, self._scratch = rng, scratch_for(strings)
-        if anchor and len(held):
+        if (labels != ABSENT).any():
+            anchor = Derivations(labels, anchor.arities if anchor else np.zeros_like(labels))
             self._state = seated(problem, anchor, size, room, rng)
             _spread(self._state, pins, rng)
             self.log_start = log_anchor_weight(problem, anchor, rng)
@@ -168,7 +178,8 @@ class Particles:
 
     @property
     def work(self) -> float:
-        return float(self._scratch.meter["work"][0])
+        refreshes = self.size * min(self.steps + 15, 200)
+        return float(self._scratch.meter["work"][0]) + 3e3 * refreshes + 7e6 * (self.log_start < 0)
 
 
 def sample(

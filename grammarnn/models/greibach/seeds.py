@@ -11,7 +11,7 @@ from grammarnn.charts.fused import START
 from grammarnn.corpora.corpus import Corpus, Strings
 from grammarnn.inference.search import COOLING, Search
 from grammarnn.models.greibach.chain import Chain
-from grammarnn.models.greibach.derivations import Counts, Derivations, rule_counts, rules_used
+from grammarnn.models.greibach.derivations import Derivations, rule_counts, rules_used
 from grammarnn.models.greibach.landscape import Grammars
 from grammarnn.models.greibach.particles import sample
 from grammarnn.models.greibach.variational import Fit
@@ -21,17 +21,22 @@ MAX_DENSE_RULES = 6_000
 MAX_STATES = 1_500
 
 
-def automaton(strings: Strings, states: np.ndarray) -> Counts:
-    """The regular rules that pass through these states; each string's first is the start."""
+def through(strings: Strings, states: np.ndarray) -> Derivations:
+    """The regular derivations that pass through these states; each string's first is the start."""
     symbols, arities = states + 1, np.ones_like(states)
     symbols[strings.starts[:-1]], arities[strings.starts[1:] - 1] = START, 0
-    return rule_counts(strings, Derivations(symbols, arities))
+    return Derivations(symbols, arities)
+
+
+def _automaton(grammars: Grammars, states: np.ndarray) -> Fit:
+    strings = grammars.problem.corpus.strings
+    return grammars.fit(rule_counts(strings, through(strings, states)))
 
 
 def markov(grammars: Grammars) -> list[Fit]:
     """Automata whose state is the last token, or the next."""
     strings = grammars.problem.corpus.strings
-    return [grammars.fit(automaton(strings, np.roll(strings.tokens, lag))) for lag in (1, 0)]
+    return [_automaton(grammars, np.roll(strings.tokens, lag)) for lag in (1, 0)]
 
 
 def sequential(grammars: Grammars, budget: float) -> Iterator[Fit]:
@@ -49,11 +54,15 @@ def dense(grammars: Grammars, budget: float) -> Iterator[Fit]:
     """Restarts from random weights on every rule of arity up to two: the way to deep nesting."""
     rng, stop = grammars.rng, grammars.work + budget
     terminals = np.unique(grammars.problem.corpus.strings.tokens).tolist()
+    cubes = 2.0 * (np.diff(grammars.problem.corpus.distinct.starts) ** 3).sum()  # a pair's work
     while grammars.work < stop:
         size, arity = (
             (rng.integers(2, 12), 1) if grammars.problem.regular else (rng.integers(2, 6), 2)
         )
-        while size > 1 and len(terminals) * size ** (arity + 1) > MAX_DENSE_RULES:
+        while size > 1 and (
+            len(terminals) * size ** (arity + 1) > MAX_DENSE_RULES
+            or (arity - 1) * size**2 * cubes > budget
+        ):
             size -= 1
         bodies = [body for n in range(arity + 1) for body in product(range(1, size + 1), repeat=n)]
         rules = list(product(range(size + 1), terminals, bodies))
@@ -97,10 +106,11 @@ def _best_restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
 
 def stacks(strings: Strings, derivations: Derivations) -> list[tuple[int, ...]]:
     """The stack, top first, from which each token is emitted."""
-    result, stack = [], (START,)
+    result = []
+    stack: tuple[int, ...] = (START,)
     for _, _, right in rules_used(strings, derivations):
         result.append(stack)
-        stack = (*right, *stack[1:]) or (START,)  # type: ignore[assignment]
+        stack = (*right, *stack[1:]) or (START,)
     return result
 
 
@@ -127,5 +137,5 @@ def unrolled(grammars: Grammars, derivations: Derivations) -> list[Fit]:
         states = np.array([numbers.setdefault(view(stack), len(numbers)) for stack in by_token])
         if len(numbers) <= MAX_STATES and states.tobytes() not in seen:
             seen.add(states.tobytes())
-            fits.append(grammars.fit(automaton(strings, states)))
+            fits.append(_automaton(grammars, states))
     return fits

@@ -1,0 +1,132 @@
+"""`compare` on real corpora, under the prior for which their floors are known.
+
+Each run is the command itself, so its time and memory include start-up and all worker processes.
+"""
+
+import json
+import subprocess
+import sys
+import time
+from argparse import ArgumentParser
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+import psutil
+
+from experiments.reference import header, reference_values, row, shared
+from grammarnn import Prior, compare, read_corpus
+from grammarnn.inference.filter import particle_filter
+from grammarnn.models.greibach.prior import Problem
+
+CLASSES = ("regular", "context_free")
+
+
+def run_command(arguments: list[str]) -> tuple[Any, float, float]:
+    """The result, the seconds, and the peak of the processes' summed memory in GB."""
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "grammarnn", "compare", "--json", *arguments]
+    with psutil.Popen(command, stdout=subprocess.PIPE) as process:
+        while True:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            with suppress(subprocess.TimeoutExpired):
+                output = process.communicate(timeout=0.5)[0]
+                return json.loads(output), time.perf_counter() - start, peak / 1e9
+
+
+def race_the_filter(path: Path, prior: Prior) -> None:
+    """`smc` at quick effort against one filter run a class, given ten times its time. One core."""
+    corpus, rng = read_corpus(path), np.random.default_rng(0)
+    start = time.process_time()
+    ours = compare(corpus, prior=prior, effort="quick", seed=0, jobs=1).to_json()
+    allowed = 10 * (time.process_time() - start) / len(CLASSES)
+    for name in CLASSES:
+        problem, values = Problem(corpus, prior, name == "regular"), []
+        start = time.process_time()
+        particle_filter(problem, rng, 200)
+        particles = int(200 * allowed / (time.process_time() - start))
+        start = time.process_time()
+        while time.process_time() - start < allowed:  # memory may hold a run to fewer particles
+            values.append(particle_filter(problem, rng, particles // 2).log_evidence)
+        row(
+            path.stem,
+            name,
+            ours[name]["log_evidence"],
+            allowed / 10,
+            max(values),
+            time.process_time() - start,
+        )
+
+
+def main() -> None:
+    floors = reference_values()["floors"]
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="*", default=list(floors["corpora"]))
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--estimator", default="smc")
+    parser.add_argument("--effort", default="normal")
+    parser.add_argument("--filter", action="store_true", help="race smc against the filter instead")
+    options = parser.parse_args()
+    paths = [shared() / "data" / "sequences" / f"{name}.txt" for name in options.corpora]
+    prior = ",".join(f"{key}={value}" for key, value in floors["prior"].items())
+    if options.filter:
+        header("Corpus", "Class", "smc", "CPU s", "filter, best run", "CPU s")
+        for path in paths:
+            race_the_filter(path, Prior.of(prior))
+        return
+
+    header(
+        "Corpus",
+        "Seed",
+        "Regular",
+        "Over floor",
+        "Context-free",
+        "Over floor",
+        "Log Bayes factor",
+        "Error",
+        "Verdict",
+        "Rounds",
+        "Seconds",
+        "GB",
+    )
+    for path in paths:
+        results = []
+        for seed in range(options.seeds):
+            flags = {
+                "prior": prior,
+                "seed": seed,
+                "estimator": options.estimator,
+                "effort": options.effort,
+            }
+            result, *cost = run_command([str(path), *(f"--{k}={v}" for k, v in flags.items())])
+            cells = []
+            for name in CLASSES:
+                value = result[name]["log_evidence"]
+                cells += [value, value - floors["corpora"].get(path.stem, {}).get(name, np.nan)]
+            row(
+                path.stem,
+                seed,
+                *cells,
+                *(result[key] for key in ("log_bayes_factor", "error", "verdict", "rounds")),
+                *cost,
+            )
+            results.append(result)
+        if options.seeds > 1:
+            spread = stdev(result["log_bayes_factor"] for result in results)
+            typical = fmean(result["error"] ** 2 for result in results) ** 0.5
+            row(
+                path.stem,
+                "all",
+                *[""] * 4,
+                f"s.d. {spread:.2f}",
+                f"r.m.s. {typical:.2f}",
+                *[""] * 4,
+            )
+
+
+if __name__ == "__main__":
+    main()
