@@ -9,9 +9,12 @@ if no entry came near to underflow, or if raising every entry by all it could ha
 nothing. Otherwise the sparse chart, which cannot underflow, gives the answer.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from grammarnn.charts.layout import binary_rules
 from grammarnn.charts.operators import cubic_inside
@@ -46,61 +49,91 @@ def dense_inside(
     return _unscaled(root, rules, tags, lengths)
 
 
+def _quarters(rules: Tensor) -> tuple[Tensor, ...]:
+    """Views [batch, parent, left, right], but with the tag first where only the left is one."""
+    phrases, tags = slice(rules.shape[1]), slice(rules.shape[1], None)
+    return (
+        rules[..., phrases, phrases],
+        rules[..., tags, phrases].transpose(1, 2),
+        rules[..., phrases, tags],
+        rules[..., tags, tags],
+    )
+
+
+class _Blocks(torch.autograd.Function):
+    """exp(rules - scale) as four contiguous blocks. Autograd would copy them three times over."""
+
+    @staticmethod
+    def forward(ctx: Any, rules: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
+        blocks = [torch.sub(q, scale, out=q.new_empty(q.shape)).exp_() for q in _quarters(rules)]
+        ctx.shape = rules.shape
+        ctx.save_for_backward(*blocks)
+        return tuple(blocks)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, None]:
+        gradient = upstream[0].new_empty(ctx.shape)
+        for part, block, quarter in zip(
+            upstream, ctx.saved_tensors, _quarters(gradient), strict=True
+        ):
+            torch.mul(part, block, out=quarter)
+        return gradient, None
+
+
 def _scaled(
     root: Tensor, rules: Tensor, tags: Tensor, lengths: Tensor, floor: float
 ) -> tuple[Tensor, float]:
     """The result, and the least entry met before rescaling."""
-    batch, strings, length, tag_count = tags.shape
+    _, strings, length, _ = tags.shape
     size, tiny = root.shape[-1], torch.finfo(rules.dtype).tiny
     rule_scale = shift_of(rules.detach().amax((1, 2, 3), keepdim=True))
-    weights = (rules - rule_scale).exp_()
-    (both, tag_right), (tag_left, two_tags) = (
-        half.split([size, tag_count], 3) for half in weights.split([size, tag_count], 2)
-    )
-    both = both.reshape(batch, size, -1).mT
+    both, tag_left, tag_right, two_tags = _Blocks.apply(rules, rule_scale)
     tag_scale = shift_of(tags.detach().amax(-1))
     leaves = (tags - tag_scale[..., None]).exp()
 
-    def contract(vectors: Tensor, matrix: Tensor) -> Tensor:
+    def contract(vectors: Tensor, block: Tensor) -> Tensor:
         """[batch, strings, n, k] with [batch, k, m]."""
-        return (vectors.flatten(1, 2) @ matrix).unflatten(1, (strings, -1))
+        return (vectors.flatten(1, 2) @ block).unflatten(1, (strings, -1))
 
-    # [batch, strings, position, phrase child, parent]: the rules with that position's tag filled in
-    after_tag, before_tag = (
-        contract(leaves, block.reshape(batch, tag_count, -1)).unflatten(-1, (size, size))
-        for block in (tag_left.permute(0, 2, 3, 1), tag_right.permute(0, 3, 2, 1))
+    # [batch, strings, position, parent, other child]: the rules with that position's tag filled in
+    after_tag, before_tag, tag_before_tag = (
+        contract(leaves, block).unflatten(-1, (size, -1))
+        for block in (tag_left.flatten(2), tag_right.flatten(1, 2).mT, two_tags.flatten(1, 2).mT)
     )
-    spans: dict[int, Tensor] = {}
-    scales, lows = {1: tag_scale}, []
+    # Children by [batch, strings, start, split]: the scales of all, and the vectors of phrases
+    left_scales = right_scales = leaves.new_empty(*tag_scale.shape, 0)
+    lefts = rights = leaves.new_empty(*tag_scale.shape, 0, size)
+    span, scale = leaves, tag_scale[..., None]
+    tops, top_scales, lows = [], [], []
     for width in range(2, length + 1):
-        count, splits = length - width + 1, range(1, width)
-        joint = torch.stack(
-            [scales[k][..., :count] + scales[width - k][..., k:] for k in splits], -1
-        )
+        count = length - width + 1
+        left_scales = torch.cat([left_scales[:, :, :count], scale[:, :, :-1]], 3)
+        right_scales = torch.cat([scale[:, :, 1:], right_scales[:, :, -count:]], 3)
+        joint = left_scales + right_scales
         scale = joint.amax(-1, keepdim=True)
-        factors = (joint - scale).exp_()
+        factors = (joint - scale).exp_()[..., None]
+        most, rest = span[:, :, :-1, None], span[:, :, 1:, None]
         if width == 2:
-            pairs = leaves[:, :, :-1, :, None] * leaves[:, :, 1:, None, :]
-            total = contract(pairs.flatten(-2), two_tags.reshape(batch, size, -1).mT)
+            total = (most * tag_before_tag[:, :, 1:]).sum(-1)
         else:
             after_tag, before_tag = after_tag[:, :, :count], before_tag[:, :, -count:]
-            rest = spans[width - 1][:, :, 1:] * factors[..., :1]
-            most = spans[width - 1][:, :, :-1] * factors[..., -1:]
-            total = (rest[..., None] * after_tag + most[..., None] * before_tag).sum(-2)
-        if width > 3:
-            lefts = torch.stack([spans[k][:, :, :count] for k in splits[1:-1]], -2)
-            rights = torch.stack([spans[width - k][:, :, k:] for k in splits[1:-1]], -2)
-            pairs = (lefts * factors[..., 1:-1, None]).mT @ rights
-            total = total + contract(pairs.flatten(-2), both)
+            total = rest * factors[:, :, :, :1] * after_tag
+            total = total.addcmul(most * factors[:, :, :, -1:], before_tag).sum(-1)
+            lefts, rights = lefts[:, :, :count], rights[:, :, -count:]
+            if width > 3:
+                pairs = (lefts * factors[:, :, :, 1:-1]).mT @ rights
+                total = total + contract(pairs.flatten(-2), both.flatten(2).mT)
+            lefts, rights = torch.cat([lefts, most], 3), torch.cat([rest, rights], 3)
         if floor:
             total = total + floor
         peak = total.detach().amax(-1, keepdim=True).clamp_min(tiny)
+        span, scale = total / peak, scale + peak.log() + rule_scale
         lows.append(total.detach().amin())
-        spans[width] = total / peak
-        scales[width] = (scale + peak.log() + rule_scale)[..., 0]
+        tops.append(span[:, :, 0])
+        top_scales.append(scale[:, :, 0, 0])
     rows = torch.arange(strings, device=tags.device)
-    top = torch.stack([spans[width][:, :, 0] for width in spans], 2)[:, rows, lengths - 2]
-    top_scale = torch.stack([scales[width][:, :, 0] for width in spans], 2)[:, rows, lengths - 2]
+    top, top_scale = (torch.stack(parts, 2)[:, rows, lengths - 2] for parts in (tops, top_scales))
     root_scale = shift_of(root.amax(-1, keepdim=True))
     total = (top * (root - root_scale).exp()[:, None]).sum(-1) + floor
     least = torch.stack([*lows, total.detach().amin()]).amin()

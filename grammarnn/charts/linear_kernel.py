@@ -2,7 +2,7 @@
 
 Each position's weights are scaled to sum to 1. That is exact unless a product of a weight and a
 state's share could underflow; such a string gets NaN here and is left to the log-space chart.
-Arcs come in runs whose parents are consecutive, so that dense grammars are read as vectors.
+Arcs come singly or in runs of `WIDTH` consecutive parents, which are read as one vector.
 """
 
 import math
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from grammarnn.charts.lanes import WIDTH, across, add_product, fill, load, store, times
 from grammarnn.charts.layout import Arcs, owners_of, starts_of
 from grammarnn.compiled import inner, kernel
 from grammarnn.corpora.corpus import Strings
@@ -32,6 +33,9 @@ def runs_of(arcs: Arcs) -> Runs:
     opens = np.ones(len(terminals), bool)
     opens[1:] = (np.diff(terminals) != 0) | (np.diff(arcs.children) != 0)
     opens[1:] |= np.diff(arcs.parents) != 1
+    firsts, runs = np.flatnonzero(opens), opens.cumsum() - 1
+    lengths, offsets = np.bincount(runs)[runs], np.arange(len(opens)) - firsts[runs]
+    opens = (offsets % WIDTH == 0) | (offsets >= lengths - lengths % WIDTH)
     arrays = (
         starts_of(terminals[opens], len(arcs.arc_starts) - 1),
         np.append(np.flatnonzero(opens), len(opens)),
@@ -64,8 +68,12 @@ def _fill(
             if share * least < _SAFE:
                 return math.nan
             first, parent = runs.arc_starts[run], runs.first_parents[run]
-            for step in range(runs.arc_starts[run + np.uint64(1)] - first):
-                row[parent + step] += share * weights[first + step]
+            if runs.arc_starts[run + np.uint64(1)] - first == WIDTH:
+                store(
+                    row, parent, add_product(load(row, parent), fill(share), load(weights, first))
+                )
+            else:
+                row[parent] += share * weights[first]
         mass = 0.0
         for state in range(runs.states):
             mass += row[state]
@@ -103,12 +111,14 @@ def _count(
             share = table[position + 1, child]
             if share == 0:
                 continue
-            first, parent, flow = runs.arc_starts[run], runs.first_parents[run], 0.0
-            for step in range(runs.arc_starts[run + np.uint64(1)] - first):
-                part = row[parent + step] * weights[first + step]
-                counts[first + step] += part * share
-                flow += part
-            after[child] += flow
+            first, parent = runs.arc_starts[run], runs.first_parents[run]
+            if runs.arc_starts[run + np.uint64(1)] - first == WIDTH:
+                flows = times(load(row, parent), load(weights, first))
+                store(counts, first, add_product(load(counts, first), flows, fill(share)))
+                after[child] += across(flows)
+            else:
+                counts[first] += row[parent] * weights[first] * share
+                after[child] += row[parent] * weights[first]
 
 
 @kernel

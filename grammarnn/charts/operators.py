@@ -22,28 +22,42 @@ def as_array(tensor: Tensor) -> np.ndarray:
 
 
 class _Compiled(torch.autograd.Function):
-    """Keeps no chart: the backward pass fills each again, so memory is that of one string."""
+    """Keeps no chart, so memory is that of one string.
+
+    The forward pass also takes the gradient of the corpus's log weight, which is what is nearly
+    always asked for. For any other weighting of the strings, the backward pass parses them again.
+    """
 
     @staticmethod
-    def forward(ctx: Any, log_weights: Tensor, kernel: Kernel, strings: Strings) -> Tensor:
-        ctx.kernel, ctx.strings = kernel, strings
+    def forward(
+        ctx: Any, log_weights: Tensor, kernel: Kernel, strings: Strings, gradient: bool
+    ) -> Tensor:
+        ctx.kernel, ctx.strings, ctx.counts = kernel, strings, np.zeros(log_weights.shape)
         ctx.save_for_backward(log_weights)
-        weights = as_array(log_weights)
-        upstream = np.zeros((len(weights), len(strings.counts)))
-        return torch.from_numpy(kernel(weights, strings, upstream, weights[:, :0].copy()))
+        upstream = np.outer(np.full(len(log_weights), float(gradient)), strings.counts)
+        return torch.from_numpy(kernel(as_array(log_weights), strings, upstream, ctx.counts))
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        (log_weights,) = ctx.saved_tensors
-        counts = np.zeros(log_weights.shape)
-        ctx.kernel(as_array(log_weights), ctx.strings, as_array(upstream), counts)
-        return torch.from_numpy(counts).to(log_weights.dtype), None, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        (log_weights,), upstream, weighting = (
+            ctx.saved_tensors,
+            as_array(gradient),
+            ctx.strings.counts,
+        )
+        scales = upstream[:, weighting.argmax(), None] / (weighting.max() or 1)
+        if np.allclose(upstream, scales * weighting, rtol=1e-15, atol=0):
+            counts = scales * ctx.counts
+        else:
+            counts = np.zeros(log_weights.shape)
+            ctx.kernel(as_array(log_weights), ctx.strings, upstream, counts)
+        return torch.from_numpy(counts).to(log_weights.dtype), None, None, None
 
 
 def _run(kernel: Kernel, log_weights: Tensor, strings: Strings) -> Tensor:
     invalid = ~(log_weights < math.inf).all(-1, keepdim=True)
-    result = _Compiled.apply(log_weights, kernel, strings)
+    gradient = log_weights.requires_grad and torch.is_grad_enabled()
+    result = _Compiled.apply(log_weights, kernel, strings, gradient)
     return result.to(log_weights.dtype).masked_fill(invalid, math.nan)
 
 

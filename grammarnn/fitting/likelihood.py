@@ -35,7 +35,9 @@ class Likelihood:
         self.owners = torch.tensor([sides[rule.left] for rule in grammar.rules], device=device)
         if is_context_free(grammar):
             chart = Chart(grammar, device=device)
-            strings = chart.encode(self.distinct)
+            strings = chart.encode(self.distinct)._replace(
+                counts=np.array([*counts.values()], float)
+            )
             self._inside: Callable[[Tensor], Tensor] = lambda w: chart.inside(w, strings)
             self._own = lambda: chart.inside(None, strings)
         else:

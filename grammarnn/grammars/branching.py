@@ -14,7 +14,7 @@ from grammarnn.grammars.grammar import Grammar, Nonterminal, Symbol
 from grammarnn.grammars.graphs import components, derivable, reachable
 from grammarnn.grammars.hierarchy import require_context_free
 from grammarnn.grammars.numbers import Number, common, precision
-from grammarnn.grammars.solver import solve
+from grammarnn.grammars.solver import Solver
 from grammarnn.grammars.spectral import Matrix, radius, side_of_one
 from grammarnn.grammars.system import System
 
@@ -78,10 +78,14 @@ class Branching:
         return system
 
     @cached_property
+    def _solver(self) -> Solver:
+        return Solver(self.grammar.weights, self._exact)
+
+    @cached_property
     def termination(self) -> list[Number]:
         """For each non-terminal, the probability that it derives a string."""
         system = self.system()
-        return solve(system, self.grammar.weights, system.equations, self._exact)
+        return self._solver.solve(system, system.equations)
 
     def _mean_matrices(self, births: list[Birth]) -> list[tuple[list[int], Matrix]]:
         """The expected offspring within each group of mutually recursive symbols."""
@@ -144,8 +148,7 @@ class Branching:
         system = self.system()
         given, terminals = system.given, self.grammar.terminals
         outside = {symbol: system.add([] if symbol else [()]) for symbol in self.audible}
-        totals = [system.add() for _ in (terminals if per_terminal else "1")]
-        variables = dict(zip(terminals, totals, strict=False))
+        total, variables = system.add(), {terminal: system.add() for terminal in terminals}
         for rule, parent, children, tokens in self.useful:
             if parent not in outside:
                 continue
@@ -156,16 +159,16 @@ class Branching:
                         head + inside[:place] + inside[place + 1 :]
                     )
             if not per_terminal:
-                system.equations[totals[0]] += [head + inside] * tokens
+                system.equations[total] += [head + inside] * tokens
                 continue
             for symbol in self.grammar.rules[rule].right:
                 if symbol not in self._numbers:
                     system.equations[variables[symbol.name]].append(head + inside)
-        return system, [given, *totals]
+        return system, [given, *(variables.values() if per_terminal else [total])]
 
     def _expected(self, per_terminal: bool) -> list[Number]:
         system, wanted = self.counting_system(per_terminal)
-        values = solve(system, self.grammar.weights, wanted, self._exact)
+        values = self._solver.solve(system, wanted)
         with precision():
             termination, *totals = common(values)
             return [total / termination for total in totals]

@@ -10,9 +10,11 @@ from grammarnn.errors import InputError
 from grammarnn.grammars.branching import Branching
 from grammarnn.grammars.grammar import Form, Grammar, Nonterminal, Rule, Symbol, Terminal
 from grammarnn.grammars.hierarchy import classify
-from grammarnn.grammars.numbers import Number, common, precision
+from grammarnn.grammars.numbers import Number, bits, common, precision
 
 ONE, HALF = Fraction(1), Fraction(1, 2)
+#: A longer fraction than this could not be read back as a weight.
+MAX_BITS = 13_000
 
 
 class Names:
@@ -37,8 +39,9 @@ def proper_rules(left: Nonterminal, shares: Sequence[tuple[Form, list[Number]]])
         masses = [math.prod(next(numbers) for _ in factors) for _, factors in shares]
         total = sum(masses)
         weights = [mass / total for mass in masses]
+    exact = all(0 < bits(weight) <= MAX_BITS for weight in weights)
     return [
-        Rule((left,), right, weight if isinstance(weight, Fraction) else float(weight))
+        Rule((left,), right, weight if exact else float(weight))
         for (right, _), weight in zip(shares, weights, strict=True)
     ]
 

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache, partial
 from typing import Any
 
 from grammarnn.errors import InputError
@@ -46,25 +47,40 @@ class Unsolved(InputError):
     """No answer could be vouched for."""
 
 
+class Solver:
+    """Remembers what it has solved, for a later system that extends the earlier one.
+
+    `exact` works harder to keep fractions.
+    """
+
+    def __init__(self, inputs: Sequence[Fraction], exact: bool = False) -> None:
+        self._zeros = [place for place, value in enumerate(inputs) if not value]
+        self._at = cache(partial(_Values, inputs, exact))
+
+    def solve(self, system: System, wanted: Iterable[int]) -> list[Number]:
+        """The wanted variables, to 16 digits or better."""
+        wanted = list(wanted)
+        blocks = system.blocks(wanted, self._zeros)
+        for digits in PRECISIONS:
+            with precision(digits):
+                values = self._at(digits)
+                try:
+                    for block in blocks:
+                        if block.variables[0] not in values.known:
+                            values.solve(block)
+                except Diverges:
+                    continue
+                except OverBudget:
+                    break
+            if all(values.errors.get(variable, 0) <= TOLERANCE for variable in wanted):
+                return [values.known.get(variable, Fraction(0)) for variable in wanted]
+        raise Unsolved("the grammar's equations are too near to critical to be solved at this size")
+
+
 def solve(
     system: System, inputs: Sequence[Fraction], wanted: Iterable[int], exact: bool = False
 ) -> list[Number]:
-    """The wanted variables, to 16 digits or better. `exact` works harder to keep fractions."""
-    wanted = list(wanted)
-    blocks = system.blocks(wanted, (place for place, value in enumerate(inputs) if not value))
-    for digits in PRECISIONS:
-        with precision(digits):
-            values = _Values(inputs, exact, digits)
-            try:
-                for block in blocks:
-                    values.solve(block)
-            except Diverges:
-                continue
-            except OverBudget:
-                break
-        if all(values.errors.get(variable, 0) <= TOLERANCE for variable in wanted):
-            return [values.known.get(variable, Fraction(0)) for variable in wanted]
-    raise Unsolved("the grammar's equations are too near to critical to be solved at this size")
+    return Solver(inputs, exact).solve(system, wanted)
 
 
 class _Values:

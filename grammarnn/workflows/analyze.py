@@ -139,6 +139,7 @@ class Analysis:
         return "\n".join(f"{label:<25}{value}" for label, value in rows.items())
 
 
+@grammar_input.uncollected()
 def analyze(
     grammar: GrammarSource,
     *,

@@ -1,8 +1,10 @@
 """What the commands that take a grammar accept, and what they say about it."""
 
+import gc
 import os
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeVar
@@ -24,6 +26,18 @@ GrammarSource = str | os.PathLike[str] | Grammar | Machine | Any
 Item = TypeVar("Item")
 
 MAX_NOTICES = 5
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Pause the cycle collector, which takes a third of the time spent on a large grammar."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def notice(message: str) -> None:

@@ -28,6 +28,7 @@ class Samples(Listing[str]):
         return self.items
 
 
+@grammar_input.uncollected()
 def sample(
     grammar: GrammarSource,
     n: int = 10,

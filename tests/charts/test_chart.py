@@ -154,6 +154,30 @@ def test_long_sparse_rules_need_no_dense_tensor():
     torch.testing.assert_close(*results)
 
 
+@pytest.mark.parametrize("states", [3, 8, 19])
+def test_a_dense_automaton_is_a_product_of_matrices(states):
+    symbols = [Nonterminal(f"N{number}") for number in range(states)]
+    arcs = itertools.product("ab", symbols, symbols)
+    rules = [Rule((left,), (Terminal(token), right), 0) for token, left, right in arcs]
+    chart = Chart(Grammar([*rules, Rule(tuple(symbols[-1:]), (), 0)]))
+    generator = torch.Generator().manual_seed(states)
+    moves = 4 * torch.randn(2, states, states, dtype=torch.float64, generator=generator)
+    moves.requires_grad_()
+    words, counts = ["abbab", "ba"], torch.tensor([2.0, 5.0], dtype=torch.float64)
+    strings = chart.encode(words)._replace(counts=counts.numpy())
+    found = chart.inside(torch.cat([moves.flatten(), torch.zeros(1)]), strings)
+    products = (
+        torch.linalg.multi_dot([moves["ab".index(t)].exp() for t in word]) for word in words
+    )
+    expected = torch.stack([product[0, -1].log() for product in products])
+    torch.testing.assert_close(found, expected)
+    for upstream in (-3 * counts, torch.ones_like(counts)):
+        gradients = (
+            torch.autograd.grad(x, moves, upstream, retain_graph=True) for x in (found, expected)
+        )
+        torch.testing.assert_close(*gradients)
+
+
 def dense_reference(root, rules, tags):
     """One string, by the textbook recursion in log space."""
     size, length = len(root), len(tags)
