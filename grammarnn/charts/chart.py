@@ -25,11 +25,12 @@ from grammarnn.charts.dense_rules import DenseRules
 from grammarnn.charts.equations import Equations
 from grammarnn.charts.layout import Arcs, batches, binary_rules, select, starts_of
 from grammarnn.charts.operators import as_array, cubic_inside, linear_inside
+from grammarnn.charts.semiring import scatter
 from grammarnn.corpora.corpus import Strings
 from grammarnn.errors import InputError
 from grammarnn.grammars.binarised import Binarised, binarise, check_length
 from grammarnn.grammars.grammar import Grammar
-from grammarnn.grammars.normal_form import NormalForm, normal_form
+from grammarnn.grammars.normal_form import WORD, normal_form
 from grammarnn.grammars.numbers import Number, log
 from grammarnn.grammars.solver import solve
 
@@ -67,39 +68,34 @@ class Chart:
         self.regular = pieces.right_linear
         self._dense = None
         if self.regular:
-            self._arcs, self._states, variables = self._to_arcs(form)
+            terminals, children, parents = form.rules.T
+            last = [piece.children[-1] for piece in pieces.pieces if piece.children]
+            kept = np.unique([0, *last, *pieces.branching, pieces.symbols])
+            # Left children alone need no state. They share one that nothing leads to.
+            self._states = np.full(pieces.symbols + 1, len(kept) - 1)
+            self._states[kept] = [*range(len(kept) - 1), len(kept)]
+            starts = starts_of(terminals, pieces.terminals + 1)
+            self._arcs = Arcs(len(kept) + 1, starts, self._states[parents], self._states[children])
         else:
-            words = np.array(list(form.words), np.int64).reshape(-1, 2)
-            pairs = np.array(list(form.pairs), np.int64).reshape(-1, 3)
-            self._rules = binary_rules(words, pairs, pieces.symbols, pieces.terminals)
+            words = form.rules[:, 0] == WORD
+            self._rules = binary_rules(
+                form.rules[words, 1:], form.rules[~words], pieces.symbols, pieces.terminals
+            )
             self._dense = DenseRules.if_dense(self._rules)
-            variables = [*form.words.values(), *form.pairs.values()]
-        self._wanted = [*form.empty, *variables]
-        self._equations = Equations(form.system, self._wanted)
 
-    def _to_arcs(self, form: NormalForm) -> tuple[Arcs, np.ndarray, list[int]]:
-        """The arcs, each symbol's state, and the variables that weigh the arcs."""
-        pieces = self._pieces
-        last = (piece.children[-1] for piece in pieces.pieces if piece.children)
-        symbols = sorted({0, *last, *pieces.branching})
-        states = {symbol: state for state, symbol in enumerate(symbols)}
-        end = len(states)
-        emitted = defaultdict(list)
-        terms: dict[tuple[int, int, int], list[tuple[int, ...]]] = defaultdict(list)
-        for (terminal, parent), weight in form.words.items():
-            emitted[parent].append((terminal, weight))
-            if parent in states:
-                terms[terminal, end, states[parent]].append((weight,))
-        for (left, right, parent), weight in form.pairs.items():
-            for terminal, emission in emitted[left]:
-                terms[terminal, states[right], states[parent]].append((weight, emission))
-        keys = sorted(terms)
-        terminals, children, parents = np.array(keys, np.int64).reshape(-1, 3).T.copy()
-        return (
-            Arcs(end + 1, starts_of(terminals, pieces.terminals + 1), parents, children),
-            np.array([states.get(symbol, end) for symbol in range(pieces.symbols)]),
-            [form.system.add(terms[key]) for key in keys],
-        )
+    @cached_property
+    def _equations(self) -> Equations:
+        return Equations(self._form.system, self._form.variables)
+
+    def _fold(self, solved: Tensor, best: bool = False) -> Tensor:
+        """Each symbol's log weight for the empty string, then those of the normal form's rules."""
+        form, device = self._form, solved.device
+        sides, closures = torch.as_tensor(form.factors, device=device)
+        weights = solved.index_select(1, sides) + solved.index_select(1, closures)
+        if len(form.owners) > len(form.rules):
+            owners = torch.as_tensor(form.owners, device=device)
+            weights = scatter(weights, owners, len(form.rules), best)
+        return torch.cat([solved[:, : self._pieces.symbols], weights], 1)
 
     def encode(self, sequences: Sequence[Sequence[str]]) -> Strings:
         """A token outside the alphabet makes its string impossible."""
@@ -133,14 +129,16 @@ class Chart:
         chart, weights = copy(self), self.grammar.weights
         if not all(weights):
             chart._prepare(self._pieces.nonzero(weights))
-        return chart, self._logs(solve(chart._form.system, weights, chart._wanted))
+        return chart, chart._fold(
+            self._logs(solve(chart._form.system, weights, chart._form.variables))
+        )
 
     def inside(self, log_weights: Tensor | None, strings: Strings) -> Tensor:
         """The log of the summed weight of each string's derivations: [..., strings]."""
         if log_weights is None:
             chart, values = self._own
             return chart._inside(values, strings)[0]
-        result = self._inside(self._equations(self._flat(log_weights)), strings)
+        result = self._inside(self._fold(self._equations(self._flat(log_weights))), strings)
         return result.reshape(*log_weights.shape[:-1], len(strings.counts))
 
     def _inside(self, values: Tensor, strings: Strings) -> Tensor:
@@ -188,7 +186,7 @@ class Chart:
         if own and random:
             chart, values = self._own
         else:
-            chart, values = self, self._equations(flat.double(), best=not random)
+            chart, values = self, self._fold(self._equations(flat.double(), not random), not random)
         decoder = Decoder(chart._pieces)
         if values.isnan().any():
             raise ValueError("the weights are NaN, or their sum over derivations diverges")

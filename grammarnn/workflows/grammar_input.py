@@ -2,11 +2,14 @@
 
 import gc
 import os
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from numbers import Integral
+from traceback import walk_stack
 from typing import Any, TypeVar
 
 from grammarnn.corpora.files import read_lines
@@ -41,7 +44,10 @@ def uncollected() -> Iterator[None]:
 
 
 def notice(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)
+    """A warning that points at the caller's own line."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    inside = takewhile(lambda name: name.startswith(("grammarnn.", "contextlib")), modules)
+    warnings.warn(message, InputWarning, stacklevel=1 + len(list(inside)))
 
 
 def some(names: Sequence[str]) -> str:

@@ -37,7 +37,7 @@ from grammarnn.workflows import grammar_input
 from grammarnn.workflows.grammar_input import GrammarSource, Listing, notice, some
 
 #: Operations spent in fractions, then in decimals, before PyTorch is worth loading.
-FRACTION_BUDGET, DECIMAL_BUDGET = 1_500_000, 6_000_000
+FRACTION_BUDGET, DECIMAL_BUDGET = 1_200_000, 4_000_000
 
 
 @dataclass(frozen=True)
