@@ -1,6 +1,7 @@
 """Trees with counts, from a MorphyNet table of derivations and a frequency list."""
 
 import os
+import re
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,6 +19,7 @@ Derivation = tuple[Word, Word, str, str]  # the base, the derived word, the affi
 
 CATEGORIES = {"J": "Adj", "R": "Adv"}
 _COLUMNS = "base, derived word, their two categories, the affix, and 'prefix' or 'suffix'"
+_HEADINGS = re.compile(r"\b(count|freq|frequency|source|base)\b", re.IGNORECASE)
 _PREAMBLE = 5  # rows that may come before the data, as a title or a header
 
 
@@ -26,21 +28,13 @@ def morphynet(
 ) -> Lexicon:
     """Each word of the table that has a count, as the tree of its derivation.
 
-    A word with several bases takes the most frequent, and loops are cut. A spelling that the list
-    lacks is looked up without regard to case. Words that share an entry share its count evenly.
+    A word with several bases takes the most frequent, and loops are cut.
     """
     derivations = list(_derivations(table))
-    counts = _frequencies(frequencies)
-    folded: Counter[str] = Counter()
-    for spelling, count in counts.items():
-        folded[spelling.casefold()] += count
-
-    def entry(word: Word) -> tuple[str, int]:
-        key = word[0] if word[0] in counts else word[0].casefold()
-        return key, counts.get(key, folded[key])
-
+    words = dict.fromkeys(word for derivation in derivations for word in derivation[:2])
+    counts = _shared_out(_frequencies(frequencies), words)
     parents: dict[Word, Derivation] = {}
-    for derivation in sorted(derivations, key=lambda found: -entry(found[0])[1]):
+    for derivation in sorted(derivations, key=lambda found: -counts[found[0]]):
         base, derived = derivation[:2]
         while base != derived and base in parents:
             base = parents[base][0]
@@ -57,19 +51,34 @@ def morphynet(
         below = tree(base, room - 1)
         return (word[1], f"{affix}-", below) if kind == "prefix" else (word[1], below, f"-{affix}")
 
-    sharers = defaultdict(list)
-    for word in dict.fromkeys(word for derivation in derivations for word in derivation[:2]):
-        sharers[entry(word)].append(word)
     found: Counter[Tree] = Counter()
-    for (_, count), words in sharers.items():
-        for place, word in enumerate(words):
-            found[tree(word)] += count // len(words) + (place < count % len(words))
+    for word, count in counts.items():
+        found[tree(word)] += count
     if not found.total():
         raise InputError("no word of the MorphyNet table has a count in the frequency list")
-    if shared := sum(len(words) for (_, count), words in sharers.items() if count and words[1:]):
-        message = f"{shared:,} words share a spelling with another; they share its count evenly"
-        warnings.warn(message, InputWarning, stacklevel=2)
     return Lexicon(dict((+found).most_common()))
+
+
+def _shared_out(listed: Counter[str], words: Iterable[Word]) -> Counter[Word]:
+    """An entry goes to the words spelled like it, and to those whose own letter case is not listed.
+
+    If there are none, it goes to those spelled like it in any case. Several words share it evenly.
+    """
+    alike = defaultdict(list)
+    for word in words:
+        alike[word[0].casefold()].append(word)
+    counts: Counter[Word] = Counter()
+    shared = 0
+    for spelling, count in listed.items():
+        group = alike.get(spelling.casefold(), [])
+        group = [word for word in group if word[0] == spelling or word[0] not in listed] or group
+        shared += len(group) > 1
+        for place, word in enumerate(group):
+            counts[word] += count // len(group) + (place < count % len(group))
+    if shared:
+        message = f"{shared:,} of the listed spellings fit several words, which share each evenly"
+        warnings.warn(message, InputWarning, stacklevel=3)
+    return counts
 
 
 def _rows(path: Path, spaces: bool) -> Iterator[tuple[str, list[str]]]:
@@ -96,7 +105,7 @@ def _derivations(table: Path | Iterable[Sequence[str]]) -> Iterator[Derivation]:
     else:
         rows = [(f"row {n}", list(map(normalised, row))) for n, row in enumerate(table, 1)]
     fits = [len(r) > 5 and all(r[:5]) and r[5].lower() in ("prefix", "suffix") for _, r in rows]
-    for index in range(_first_row(fits), len(rows)):
+    for index in range(_first_row(rows, fits), len(rows)):
         place, row = rows[index]
         if not fits[index]:
             raise InputError(f"{place}: not a MorphyNet derivation, whose columns are {_COLUMNS}")
@@ -104,8 +113,13 @@ def _derivations(table: Path | Iterable[Sequence[str]]) -> Iterator[Derivation]:
         yield (row[0], source), (row[1], target), as_morph(row[4]).strip("-"), row[5].lower()
 
 
-def _first_row(fits: list[bool]) -> int:
-    return fits.index(True) if any(fits[: _PREAMBLE + 1]) else 0
+def _first_row(rows: list[tuple[str, list[str]]], fits: list[bool]) -> int:
+    """Where the data begin. A row above them that is not plainly a header gets a warning."""
+    first = fits.index(True) if any(fits[: _PREAMBLE + 1]) else 0
+    for place, row in rows[:first]:
+        if not _HEADINGS.search(" ".join(row)):
+            warnings.warn(f"{place}: skipped as a title or header", InputWarning, stacklevel=4)
+    return first
 
 
 def _frequencies(source: Path | Mapping[str, int]) -> Counter[str]:
@@ -117,9 +131,9 @@ def _frequencies(source: Path | Mapping[str, int]) -> Counter[str]:
     numbers = [[tables.is_number(cell) for cell in row] if len(row) == 2 else [] for _, row in rows]
     column = int(numbers.count([False, True]) >= numbers.count([True, False]))
     counts: Counter[str] = Counter()
-    for place, row in rows[_first_row([any(row) for row in numbers]) :]:
+    for place, row in rows[_first_row(rows, [any(row) for row in numbers]) :]:
         with tables.located(place):
             if len(row) != 2:
-                raise InputError(f"{len(row)} cells; a frequency list has a word and its count")
+                raise InputError("a row of a frequency list is a word and its count")
             counts[row[1 - column]] += tables.parse_count(row[column])
     return counts

@@ -6,6 +6,7 @@ inflected forms with the columns `count`, `lemma` and `subclass` (or `class`).
 
 import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -13,8 +14,8 @@ from typing import Any, NamedTuple
 from grammarnn.corpora import tables
 from grammarnn.corpora.example_lexicon import example_lexicon
 from grammarnn.corpora.files import read_lines
-from grammarnn.corpora.trees import Lexicon, Tree, format_tree, parse_tree
-from grammarnn.errors import InputError
+from grammarnn.corpora.trees import Lexicon, Tree, format_tree, parse_tree, subtrees
+from grammarnn.errors import InputError, InputWarning
 
 Trees = Lexicon | str | os.PathLike[str] | Mapping[Any, int] | Iterable[Any]
 
@@ -61,7 +62,16 @@ def read_trees(source: Trees) -> Lexicon:
         raise InputError(f"{name}, {unit} 1: {cause}")
     if counts.total() > tables.MAX_COUNT:
         raise InputError(f"{name}: the counts sum to more than the limit of {tables.MAX_COUNT:,}")
+    _check_case(name, counts)
     return Lexicon(dict(+counts))
+
+
+def _check_case(name: str, trees: Iterable[Tree]) -> None:
+    spellings: dict[str, str] = {}
+    for category in sorted({node[0] for tree in trees for node in subtrees(tree)}):
+        if (other := spellings.setdefault(category.casefold(), category)) != category:
+            message = f"{name}: {other} and {category} were read as different categories"
+            warnings.warn(message, InputWarning, stacklevel=3)
 
 
 def _listed(source: Mapping[Any, int] | Iterable[Any]) -> Iterator[Entry]:
@@ -100,6 +110,8 @@ def _find_header(lines: list[str], name: str) -> _Header | None:
         for delimiter in tables.DELIMITERS:
             with tables.located(f"{name}, line {number}"):
                 names = [cell.lower() for cell in tables.cells(line, delimiter)]
+            if names == ["tree"] and not _heads_trees(lines, number):
+                continue  # the word, in a list of morphs to score
             if "tree" in names or ("lemma" in names and {"class", "subclass"} & set(names)):
                 if len(list(filter(None, names))) > 1 and not set(_COUNT_NAMES) & set(names):
                     raise InputError(f"{name}, line {number}: the header has no column 'count'")
@@ -107,6 +119,11 @@ def _find_header(lines: list[str], name: str) -> _Header | None:
         if line.lower().split() == ["count", "tree"]:
             raise InputError(f"{name}, line {number}: separate the columns by tabs or commas")
     return None
+
+
+def _heads_trees(lines: list[str], number: int) -> bool:
+    rest = (line for line in lines[number:] if not tables.is_blank(line))
+    return all(map(tables.is_blank, lines[: number - 1])) and "(" in next(rest, "(")
 
 
 def _bare(line: str) -> tuple[str, str]:

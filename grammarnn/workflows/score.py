@@ -155,7 +155,7 @@ def _words(
     from grammarnn.models.morphology.forest import NOVEL, START, UNKNOWN, ForestBuilder
     from grammarnn.models.morphology.parsing import Parser
     from grammarnn.models.morphology.scoring import averaged, forests
-    from grammarnn.workflows.productivity.predictions import Predictor
+    from grammarnn.workflows.productivity.predictions import Interval, Predictor
 
     rules, parser = memory.rules, Parser(memory.rules)
 
@@ -175,7 +175,8 @@ def _words(
             return f"{'novel stem' if possible else 'not in the model'}: {', '.join(unseen)}"
         return None if possible else "the model derives no such word"
 
-    predictor, items = Predictor(memory, np.random.default_rng(seed)), []
+    predictor = Predictor(memory, np.random.default_rng(seed))
+    items: list[tuple[float, Interval]] = []
     for forest, roots in forests(rules, list(words), add):
         means = averaged(predictor.means.inside(forest)[roots]).tolist()
         intervals = predictor.intervals(predictor.spread.inside(forest)[roots])

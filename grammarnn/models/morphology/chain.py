@@ -112,9 +112,20 @@ class Particles:
     ) -> None:
         self.size, self.steps, self.log_start = size, len(bank.trees), bank.log_start(prior.rules)
         self._chains, self._moves = [Chain(bank, prior, rng) for _ in range(size)], moves
+        # The step at which each category is first met.
+        self._firsts = np.full(len(bank.rules.categories), self.steps)
+        word = np.repeat(np.arange(self.steps), np.diff(bank.words.starts))
+        np.minimum.at(self._firsts, bank.rules.category[bank.words.rule], word)
 
     def advance(self, start: int, stop: int) -> np.ndarray:
-        return np.array([chain.extend(stop, self._moves) for chain in self._chains])
+        met = np.flatnonzero((start <= self._firsts) & (self._firsts < stop))
+        log_weights = np.zeros(self.size)
+        for index, chain in enumerate(self._chains):
+            if chain.prior.concentration is None and len(met):
+                drawn, log_weights[index] = joint.propose_concentrations(len(met), chain.rng)
+                chain.seating.concentration[met] = drawn
+            log_weights[index] += chain.extend(stop, self._moves)
+        return log_weights
 
     def inherit(self, parents: np.ndarray) -> None:
         for child, parent in enumerate(parents):

@@ -1,17 +1,20 @@
 """Trees as arrays: the base grammar, shared subtrees, and each word's own nodes."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from grammarnn.corpora.trees import Lexicon, Tree, branches, is_stem, rule_of
 
 START = "start symbol"  # category 0; the space keeps it apart from every user's category
-NOVEL, UNKNOWN = -1, -2  # in place of a rule's number: an unseen stem, and any other unseen rule
+#: In place of a rule's number: an unseen stem, any other unseen rule, and an open slot.
+NOVEL, UNKNOWN, ANY = -1, -2, -3
 
 
 def padded(rows: Sequence[Sequence[int]], width: int) -> np.ndarray:
@@ -49,6 +52,8 @@ class Rules:
         return len(self.trees)
 
     def number(self, rule: Tree) -> int:
+        if len(rule) == 1:
+            return ANY
         unseen = NOVEL if is_stem(rule) and rule[0] in self.category_numbers else UNKNOWN
         return self.numbers.get(rule, unseen)
 
@@ -123,6 +128,15 @@ class Bank:
         self.tops = np.array([builder.add_tree((START, tree)) for tree in self.trees])
         self.rules = Rules(dict.fromkeys(rule for _, rule, _ in builder.expansions))
         self.forest = builder.build(self.rules)
+
+    def shuffled(self, below: float, rng: Generator) -> "Bank":
+        """The same bank, with the words that have at most `below` tokens in random order."""
+        order = np.lexsort((rng.random(len(self.trees)), -self.counts.clip(min=below)))
+        other = copy(self)
+        vars(other).pop("words", None)
+        other.trees = [self.trees[index] for index in order]
+        other.counts, other.tops = self.counts[order], self.tops[order]
+        return other
 
     @cached_property
     def start_counts(self) -> np.ndarray:

@@ -76,7 +76,7 @@ class FittedProgram:
         self._room = MAX_NODES
         rules, memoise = memory.rules, PitmanYor(0.0, 1.0)
         self.served = np.flatnonzero(memory.stored[:, draw])
-        self.fragments = [memory.fragment(number) for number in self.served]
+        self.fragments = [memory.fragment(number) for number in self.served.tolist()]
         for category, name in enumerate(rules.categories):
             own = np.flatnonzero(memory.category[self.served] == category)
             values, weights = (

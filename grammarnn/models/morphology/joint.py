@@ -58,6 +58,17 @@ def draw_parameters(
     return discount, concentration
 
 
+def propose_concentrations(categories: int, rng: Generator) -> tuple[np.ndarray, float]:
+    """Concentrations for empty restaurants, with their log importance weight.
+
+    A first word with several tokens calls for a far lower one than the hyperprior usually gives.
+    """
+    means = MEAN_CONCENTRATION / 10.0 ** np.arange(4)
+    drawn = rng.exponential(rng.choice(means, categories))
+    densities = np.exp(-drawn[:, None] / means) / means
+    return drawn, float(np.log(densities[:, 0] / densities.mean(1)).sum())
+
+
 def move_parameters(
     seating: Seating, base: Base, prior: MorphologyPrior, steps: int, rng: Generator
 ) -> None:

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pyro
 import torch
-from pyro.distributions import Normal, TorchDistribution
+from pyro.distributions import Delta, Normal, TorchDistribution
 from torch import Tensor
 
 from grammarnn.models.morphology.draws import Draw, gather
@@ -27,7 +27,7 @@ from grammarnn.models.sticks import LogDirichlet, sample_sticks, stick_weights
 class Choices(TorchDistribution):
     """The item that each node picks if it is reached. The other nodes' picks carry no weight."""
 
-    arg_constraints: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+    arg_constraints: ClassVar[dict[str, Any]] = {}
 
     def __init__(self, space: Truncation, picks: Tensor, particles: int) -> None:
         self.space, self.picks = space, picks
@@ -102,14 +102,16 @@ class StickProgram:
         return likelihood
 
     def model(self, particles: int) -> None:
-        """The parameters' and the choices' sites are flat; their priors are in the factor."""
+        """The parameters' and the choices' sites are flat; their priors are in the last site."""
         space = self.space
         flat = Normal(space.zeros(particles, space.categories, 2), 1.0)
         anything = Choices(space, space.zeros(space.items) + 1, particles)
         parameters, counts = self._latents(flat, anything, weighed=False)
         hyperprior = (log_hyperprior(parameters) * self._inferred).sum((1, 2))
         likelihood = self._weights(parameters, counts, seen=0.0)
-        pyro.factor("words", hyperprior + likelihood + space.bank.log_start(space.prior.rules))
+        total = hyperprior + likelihood + space.bank.log_start(space.prior.rules)
+        nothing = space.zeros(particles)  # pyro.factor would move the total to the default device
+        pyro.sample("words", Delta(nothing, total, validate_args=False), obs=nothing)
 
     def _proposed(self, fit: Fit, particles: int) -> tuple[Tensor, Counts]:
         free = Normal(fit.location.expand(particles, -1, -1), fit.scale)

@@ -12,7 +12,15 @@ import numpy as np
 from scipy.special import logsumexp
 
 from grammarnn.corpora.trees import Tree
-from grammarnn.models.morphology.forest import NOVEL, START, Forest, ForestBuilder, Rules, ranges
+from grammarnn.models.morphology.forest import (
+    ANY,
+    NOVEL,
+    START,
+    Forest,
+    ForestBuilder,
+    Rules,
+    ranges,
+)
 from grammarnn.models.morphology.memory import Memory
 
 Item = TypeVar("Item")
@@ -64,7 +72,10 @@ class Scorer:
         return (held * len(self.memory.rules) + rule) * self.memory.rules.width + place
 
     def words(self, trees: Sequence[Tree]) -> np.ndarray:
-        """Trees as whole words, under the start symbol: [trees, draws]."""
+        """Trees as whole words, under the start symbol: [trees, draws].
+
+        A tree with open slots stands for all the words that complete it.
+        """
         batches = forests(self.memory.rules, trees, lambda into, tree: into.add_tree((START, tree)))
         scores = [self.inside(forest)[roots] for forest, roots in batches]
         return np.concatenate([np.empty((0, self.memory.draws)), *scores])
@@ -77,7 +88,10 @@ class Scorer:
         inside[-1] = 0.0  # what a missing child, -1, finds
         novel = forest.owner[forest.rule == NOVEL]
         inside[novel] = np.log(memory.novel[forest.category[novel]])
-        matches = _Matches(np.empty(0, int), np.empty(0, int), inside[:0])
+        slots = forest.owner[forest.rule == ANY]  # an open slot stands for every tree
+        inside[slots] = 0.0
+        slot, fragment = np.nonzero(forest.category[slots, None] == memory.category)
+        matches = _Matches(slots[slot], fragment, np.log(memory.cuts[fragment, None]) + inside[-1])
         heights = np.where(forest.rule >= 0, forest.height[forest.owner], -1)
         for height in np.unique(heights[heights >= 0]):
             owner, rule, children = (array[heights == height] for array in forest[2:])

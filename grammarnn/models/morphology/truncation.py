@@ -94,7 +94,7 @@ class Truncation:
         return Counts(self.customers(picked, tables), tables)
 
     def rule_counts(self, tables: Tensor) -> tuple[Tensor, Tensor]:
-        """The tables of each rule, [..., rules], and those storing a branch, [..., rules, width]."""
+        """Each rule's tables, [..., rules], and those that store a branch, [..., rules, width]."""
         size = len(self.rule_category)
         storing = [summed(self.rule, tables * (place >= 0), size) for place in self.pointers.T]
         return summed(self.rule, tables, size), torch.stack(storing, -1)

@@ -73,6 +73,7 @@ class Affix:
     kind: str
     p: float  # p_star over the probability of the affix on any base
     p_star: float  # the probability of the affix on a novel stem
+    frame: float  # p_star without the stem's own probability, which differs between categories
     p_interval: Interval
     p_star_interval: Interval
     types: int
@@ -86,8 +87,12 @@ class Affix:
 def rank_affixes(predictor: Predictor, processes: Sequence[Process], hapaxes: int) -> list[Affix]:
     """The highest `p_star` first."""
     words, numbers = [on_novel_stem(p.rule) for p in processes], [p.number for p in processes]
-    p_star = np.exp(averaged(predictor.means.words(words)))
-    anywhere = predictor.memory.outermost[numbers].mean(1)
+    memory, scores = predictor.memory, predictor.means.words(words)
+    p_star, stems = np.exp(averaged(scores)), np.log(memory.novel)
+    for row, process in zip(scores, processes, strict=True):
+        row -= sum(stems[memory.rules.category_numbers[slot[0]]] for slot in branches(process.rule))
+    frames = np.exp(averaged(scores))
+    anywhere = memory.outermost[numbers].mean(1)
     drawn = np.exp(predictor.spread.words(words))
     p, drawn_p = _ratio(p_star, anywhere), _ratio(drawn, predictor.spread.memory.outermost[numbers])
     p_intervals, p_star_intervals = predictor.intervals(drawn_p), predictor.intervals(drawn)
@@ -97,6 +102,7 @@ def rank_affixes(predictor: Predictor, processes: Sequence[Process], hapaxes: in
             process.kind,
             float(p[index]),
             float(p_star[index]),
+            float(frames[index]),
             p_intervals[index],
             p_star_intervals[index],
             process.types,

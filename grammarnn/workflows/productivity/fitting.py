@@ -17,6 +17,9 @@ from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.productivity.settings import CHAINS, EFFORTS, Settings
 
 MAX_R_HAT, MAX_CHANGE = 1.2, 0.005
+#: Each chain or replicate takes in the words in its own order: by falling count down to this, and
+#: then at random. The order decides which fragments form first, so their agreement means more.
+_SHUFFLED_BELOW = (1, 3, 10, 30)
 _SMALL = 20_000  # nodes; below that, sweeps are cheap and each draw is given more of them
 _PARTICLE_NODES = 8_000_000  # in one population, which holds about 60 bytes for each
 
@@ -51,6 +54,11 @@ def fit_model(
     return Fitted(memory, summary | diagnostics)
 
 
+def _starts(bank: Bank, rng: Generator) -> list[tuple[Bank, Generator]]:
+    streams = zip(_SHUFFLED_BELOW, rng.spawn(CHAINS), strict=True)
+    return [(bank.shuffled(below, stream), stream) for below, stream in streams]
+
+
 def _sample(
     model: str,
     bank: Bank,
@@ -66,7 +74,7 @@ def _sample(
     rounds = -(-effort.burn_in // effort.thinning)
     if prior.discount is None or prior.concentration is None:
         rounds *= 3
-    chains = [Chain(bank, prior, stream) for stream in rng.spawn(CHAINS)]
+    chains = [Chain(shuffled, prior, stream) for shuffled, stream in _starts(bank, rng)]
 
     def advance(chain: Chain, step: int) -> float:
         for stop in np.linspace(0, words, 11).astype(int)[1:] if not step else ():
@@ -138,7 +146,7 @@ def estimate_evidence(
     jobs = min(settings.jobs, CHAINS) if estimator == "smc" else 1  # torch has one generator
     monitor.stage(f"{model}: {estimator}", CHAINS)
     prior = settings.prior_of(model)
-    calls = (delayed(replicate)(bank, prior, settings, stream) for stream in rng.spawn(CHAINS))
+    calls = (delayed(replicate)(own, prior, settings, stream) for own, stream in _starts(bank, rng))
     values: list[float] = []
     for estimate in Parallel(jobs, backend="threading", return_as="generator")(calls):
         values.append(estimate.log_evidence)
@@ -161,7 +169,8 @@ def _smc(bank: Bank, prior: MorphologyPrior, settings: Settings, rng: Generator)
     from grammarnn.models.morphology.chain import Particles
 
     size = min(EFFORTS[settings.effort].particles, max(4, _PARTICLE_NODES // len(bank.words.rule)))
-    result = smc.run(Particles(bank, prior, size, 1, rng), rng)
+    moves = int(np.clip(5 * _SMALL // len(bank.words.rule), 1, 20))
+    result = smc.run(Particles(bank, prior, size, moves, rng), rng)
     return Estimate(result.log_evidence, result.traces)
 
 

@@ -2,7 +2,8 @@
 
 The data's side is Plag and Baayen's mean rank: a suffix's place, averaged over orders of all the
 suffixes that contradict as few attested pairs as local search can manage. The model's side is the
-log odds that the suffix is the second rather than the first of two on a novel stem.
+log odds that the suffix is the second rather than the first of a word's two outermost:
+on any base, and on a novel stem.
 """
 
 from collections import Counter, defaultdict
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from grammarnn.corpora.trees import Tree, grafted
 from grammarnn.models.morphology.forest import Bank
 from grammarnn.models.morphology.scoring import averaged
 from grammarnn.workflows.productivity.affixes import Process
@@ -76,24 +78,32 @@ class Ordering:
         for suffix in suffixes:
             makers[suffix.rule[0]].append(suffix)
         possible = [(a, b) for b in suffixes for a in makers[b.base] if a.form != b.form]
-        self._words = [on_novel_stem(first.rule, second.rule) for first, second in possible]
+        self._words = [grafted(second.rule, [first.rule]) for first, second in possible]
+        self._novel = [on_novel_stem(first.rule, second.rule) for first, second in possible]
         self._places = np.array([[places[p.form] for p in pair] for pair in possible], int)
 
-    def under(self, predictor: Predictor) -> dict[str, Any]:
+    def _log_odds(self, predictor: Predictor, words: list[Tree]) -> tuple[np.ndarray, float | None]:
         """A suffix that the categories allow in one place only has infinite log odds."""
-        chances = np.exp(averaged(predictor.means.words(self._words)))
+        chances = np.exp(averaged(predictor.means.words(words)))
         places = self._places.reshape(-1, 2).T
         first, second = (np.bincount(place, chances, len(self.forms)) for place in places)
         with np.errstate(divide="ignore", invalid="ignore"):
             log_odds = np.log(second) - np.log(first)
         known = ~np.isnan(log_odds)
+        return log_odds, rank_correlation(self.ranks[known].tolist(), log_odds[known].tolist())
+
+    def under(self, predictor: Predictor) -> dict[str, Any]:
+        log_odds, spearman = self._log_odds(predictor, self._words)
+        novel_log_odds, novel_spearman = self._log_odds(predictor, self._novel)
         return {
-            "spearman": rank_correlation(self.ranks[known].tolist(), log_odds[known].tolist()),
+            "spearman": spearman,
+            "novel_spearman": novel_spearman,
             "suffixes": [
                 {
                     "suffix": self.forms[place],
                     "mean_rank": float(self.ranks[place]),
                     "log_odds": float(log_odds[place]),
+                    "novel_log_odds": float(novel_log_odds[place]),
                 }
                 for place in np.argsort(self.ranks)
             ],

@@ -1,5 +1,6 @@
 """A morphology run as text, and as tables for a spreadsheet."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import groupby, islice
@@ -104,5 +105,5 @@ def _flat(row: dict[str, Any]) -> dict[str, Any]:
         elif isinstance(value, tuple):
             flat[f"{key}_first"], flat[f"{key}_second"] = value
         else:
-            flat[key] = None if isinstance(value, float) and abs(value) == float("inf") else value
+            flat[key] = None if isinstance(value, float) and not math.isfinite(value) else value
     return flat

@@ -39,7 +39,7 @@ class ModelResult:
         if memory.optional:
             return []
         unstored = memory.rules.arity[memory.rule] - (memory.pointers >= 0).sum(1)
-        slots, before = unstored, None
+        slots, before = unstored, unstored - 1
         while not np.array_equal(slots, before):
             before, slots = slots, unstored + np.append(slots, 0)[memory.pointers].sum(1)
         wanted = memory.category > 0
@@ -60,7 +60,7 @@ class ModelResult:
                 "probability": float(chances[index]),
                 "support": float(support[index]),
             }
-            for index, number in enumerate(numbers)
+            for index, number in enumerate(numbers.tolist())
         ]
 
     def generate(self, size: int, *, novel: bool = True, seed: int | None = None) -> list[str]:
