@@ -19,7 +19,7 @@ def normal_work(corpus: Corpus) -> float:
     """
     bigrams = {pair for sequence in set(corpus.sequences) for pair in pairwise(sequence)}
     fits = 0.65e6 * len(corpus.distinct.tokens) + 0.12e9 * min(max(len(bigrams) - 16, 0), 40)
-    return 0.5e9 + 0.17e6 * corpus.tokens + fits
+    return 0.35e9 + 0.17e6 * corpus.tokens + fits
 
 
 class Effort(NamedTuple):

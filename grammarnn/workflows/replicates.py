@@ -28,6 +28,7 @@ from grammarnn.workflows.monitor import Monitor
 CLASSES = ("regular", "context_free")
 #: Shares of a round's work.
 RESTARTS, EXCHANGES, SAMPLING = 0.42, (0.24, 0.10), 0.24
+PLAIN_SAMPLING = 0.2e9  # more work, which on a small corpus lets a run with no anchor succeed
 
 
 def _restart(explorer: Explorer, _: Sequence[Fit], budget: float) -> tuple[Explorer, None]:
@@ -44,7 +45,7 @@ def _estimate(
     explorer: Explorer, theirs: Sequence[Fit], estimator: str, effort: float, device: str
 ) -> tuple[Explorer, Estimate]:
     explorer.learn_from(theirs, 0.0)
-    budget = SAMPLING * effort * normal_work(explorer.problem.corpus)
+    budget = effort * (SAMPLING * normal_work(explorer.problem.corpus) + PLAIN_SAMPLING)
     task = Task(explorer.problem, explorer.modes(), effort, budget, device, explorer.rng)
     return explorer, ESTIMATORS[estimator](task)
 

@@ -6,12 +6,15 @@ mode's share. The shares sum to 1, so the estimates sum to an unbiased one of th
 different grammars add up, and a grammar that two anchors lead to is counted once.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import log_softmax, xlogy
 
 from grammarnn.models.greibach.derivations import Derivations, Mode
+
+SHARPNESS = 4.0
 
 
 def _classes(derivations: Derivations) -> np.ndarray:
@@ -26,13 +29,25 @@ def _order(classes: np.ndarray) -> float:
 def distance(first: Derivations, second: Derivations) -> float:
     """The variation of information, summed over tokens, between their left sides and arities.
 
-    It is 0 just when they differ only in the names of the non-terminals.
+    That is blind to an exchange of arities, so each token whose arity differs adds 1. The sum is 0
+    just when they differ only in the names of the non-terminals.
     """
     ours, theirs = _classes(first), _classes(second)
-    return max(_order(ours) + _order(theirs) - 2 * _order(ours * (theirs.max() + 1) + theirs), 0.0)
+    variation = _order(ours) + _order(theirs) - 2 * _order(ours * (theirs.max() + 1) + theirs)
+    return max(variation, 0.0) + int(np.count_nonzero(first.arities != second.arities))
 
 
-def log_shares(point: Derivations, modes: Sequence[Mode], sharpness: float = 4.0) -> np.ndarray:
-    """How the modes divide these derivations: the nearer and the better a mode, the more it has."""
-    distances = np.array([distance(point, mode.derivations) for mode in modes])
-    return log_softmax([mode.score for mode in modes] - sharpness * np.log1p(distances))
+def log_claim(score: float, distance: float, sharpness: float = SHARPNESS) -> float:
+    """A mode's unnormalised share of some derivations: the nearer and the better, the more."""
+    return score - sharpness * math.log1p(distance)
+
+
+def log_shares(
+    point: Derivations,
+    modes: Sequence[Mode],
+    sharpness: float = SHARPNESS,
+    rest: float | None = None,
+) -> np.ndarray:
+    """How the modes divide these derivations. A constant claim `rest` has one more share, the last."""
+    claims = [log_claim(m.score, distance(point, m.derivations), sharpness) for m in modes]
+    return log_softmax(claims if rest is None else [*claims, rest])

@@ -98,7 +98,7 @@ def _advance(
         seating = member(population, index)
         for step in range(steps[0], steps[1]):
             # Moves come first, so that copies made by resampling part before they are weighed.
-            if step == steps[0]:
+            if step == steps[0] and (step < 8 or steps[1] > step + 1 or step % 3 == 0):
                 refresh(seating, plan.pins, rng)
             for _ in range(int(plan.moves + rng.random()) if step else 0):
                 string = plan.order[int(rng.random() * step)]
@@ -178,7 +178,7 @@ class Particles:
 
     @property
     def work(self) -> float:
-        refreshes = self.size * min(self.steps + 15, 200)
+        refreshes = self.size * min(self.steps / 3 + 20, 200)
         return float(self._scratch.meter["work"][0]) + 3e3 * refreshes + 7e6 * (self.log_start < 0)
 
 
