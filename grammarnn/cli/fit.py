@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
         "--restarts",
         type=options.whole_number(0),
         metavar="N",
-        help="random starts beside the given weights (default: 7)",
+        help="random starts beside the given weights (default: until the best peaks recur)",
     )
     parser.add_argument(
         "--particles",

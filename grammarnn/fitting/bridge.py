@@ -33,8 +33,11 @@ class Mixture(NamedTuple):
         chosen = random.choice(len(self.centres), count, p=self.log_shares.exp().cpu().numpy())
         noise = random.normal(size=(count, self.centres.shape[1]))
         noise *= np.sqrt(FREEDOM / random.chisquare(FREEDOM, (count, 1)))
-        points = self.centres[:, None] + self.centres.new_tensor(noise) @ self.roots.mT
-        return points[chosen.tolist(), list(range(count))]
+        points = self.centres.new_tensor(noise)
+        for component, (centre, root) in enumerate(zip(self.centres, self.roots, strict=True)):
+            rows = np.flatnonzero(chosen == component).tolist()
+            points[rows] = centre + points[rows] @ root.T
+        return points
 
     def log_density(self, points: Tensor) -> Tensor:
         size = points.shape[-1]

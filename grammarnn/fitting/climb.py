@@ -51,7 +51,7 @@ def climb(
     likelihood: Likelihood,
     starts: Tensor,
     pseudocount: float,
-    report: Callable[[int, float], None],
+    report: Callable[[float], None],
 ) -> Peaks:
     """A local maximum from each of the log weights [starts, rules]."""
     points = starts.clamp_min(FLOOR)
@@ -59,7 +59,7 @@ def climb(
     reach = torch.full_like(state.scores, 4.0)
     for rounds in range(MAX_ROUNDS + 1):
         best, leader = state.scores.max(0)
-        report(rounds, float(best))
+        report(float(best))
         wanted = torch.full_like(reach, NEARLY_SETTLED)
         wanted[leader] = max(SETTLED, 1e-12 * abs(float(best)))
         rows = (state.gaps > wanted).nonzero()[:, 0]

@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grammarnn.fitting.climb import FLOOR, NEARLY_SETTLED, Peaks, climb
+from grammarnn.fitting.climb import FLOOR, NEARLY_SETTLED, Peaks
 from grammarnn.fitting.fitted import Fit, FittedRule, Frequency
 from grammarnn.fitting.frequencies import agreement, match_frequencies
 from grammarnn.fitting.likelihood import Likelihood
 from grammarnn.fitting.posterior import posterior
+from grammarnn.fitting.restarts import FOR_EVIDENCE, FOR_MAXIMUM, Effort, search
 from grammarnn.grammars.branching import Branching
 from grammarnn.grammars.numbers import log
 from grammarnn.grammars.text import format_form, format_rule
@@ -26,39 +27,47 @@ MAX_ERROR, MIN_DRAWS, MAX_UNRESOLVED = 0.5, 100, 0.002
 
 
 class Estimation:
-    """`report(name, step, value)` follows the work, and `notice(message)` hears of any doubt."""
+    """`report(name, value)` follows the work, and `notice(message)` hears of any doubt."""
 
     def __init__(
         self,
         likelihood: Likelihood,
         observed: Mapping[str, int],
-        restarts: int,
+        restarts: int | None,
         seed: int | None,
-        report: Callable[[str, int, float], None],
+        report: Callable[[str, float], None],
         notice: Callable[[str], None],
     ) -> None:
         self._likelihood, self._observed = likelihood, observed
         self._report, self._notice = report, notice
         self._random = np.random.default_rng(seed)
         given = likelihood.tensor(list(map(log, likelihood.grammar.weights))).clamp_min(FLOOR)
-        starts = [likelihood.normalise(given)[None], likelihood.random(restarts, self._random)]
-        self._starts = torch.cat(starts)
+        self._given, self._restarts = likelihood.normalise(given), restarts
 
-    def _climb(self, pseudocount: float) -> tuple[Peaks, int]:
-        likelihood, starts = self._likelihood, self._starts
-        if not all(part.isfinite().all() for part in likelihood.with_counts(starts[:1])):
+    def _climb(self, pseudocount: float, effort: Effort) -> tuple[Peaks, int, bool]:
+        """The peaks; the one to report; whether the search of them can be trusted."""
+        likelihood, start = self._likelihood, self._given[None]
+        if not all(part.isfinite().all() for part in likelihood.with_counts(start)):
             # Critical empty rules have no expected counts.
-            starts[0] = likelihood.normalise(starts[0] + likelihood.random(1, self._random)[0] / 10)
-        peaks = climb(likelihood, starts, pseudocount, partial(self._report, "objective"))
+            start = likelihood.normalise(start + likelihood.random(1, self._random) / 10)
+        report = partial(self._report, "objective")
+        peaks, thorough = search(
+            likelihood, start, pseudocount, self._restarts, effort, self._random, report
+        )
+        if not thorough:
+            self._notice(
+                f"the highest peaks were each reached from few of {len(peaks.scores)} starts, so a "
+                "higher one may have been missed; use more --restarts"
+            )
         leader = int(peaks.scores.argmax())
-        return peaks, leader if peaks.scores[leader] > peaks.scores[0] + MARGIN else 0
+        return peaks, leader if peaks.scores[leader] > peaks.scores[0] + MARGIN else 0, thorough
 
     def maximum_likelihood(self) -> Fit:
-        peaks, leader = self._climb(0.0)
+        peaks, leader, _ = self._climb(0.0, FOR_MAXIMUM)
         likelihood, counts = self._likelihood, peaks.counts[leader]
         used = likelihood.totals(counts) > 10 * UNUSED * len(counts)
         kept = peaks.log_weights[leader].masked_fill(counts < UNUSED, -math.inf)
-        weights = likelihood.normalise(kept).where(used[likelihood.owners], self._starts[0])
+        weights = likelihood.normalise(kept).where(used[likelihood.owners], self._given)
         sides = zip(likelihood.grammar.alternatives.items(), used.tolist(), strict=True)
         if idle := [
             format_form(left) for (left, rules), use in sides if not use and len(rules) > 1
@@ -70,7 +79,7 @@ class Estimation:
 
     def frequency_matching(self) -> Fit:
         likelihood = self._likelihood
-        starts = torch.cat([self._starts, likelihood.random(4, self._random)])
+        starts = torch.cat([self._given[None], likelihood.random(8, self._random)])
         weights, converged, iterations = match_frequencies(likelihood, starts, self._observed)
         process = Branching(likelihood.with_weights(weights))
         if 0 < process.termination[0] < 1:  # given termination, the frequencies are the same
@@ -80,7 +89,7 @@ class Estimation:
         return self._fit("frequencies", likelihood.normalise(weights), converged, iterations)
 
     def bayesian(self, alpha: float, level: float, particles: int) -> Fit:
-        peaks, leader = self._climb(alpha)
+        peaks, leader, thorough = self._climb(alpha, FOR_EVIDENCE)
         report = partial(self._report, "log_integral")
         found = posterior(
             self._likelihood, peaks, leader, alpha, level, particles, self._random, report
@@ -103,7 +112,7 @@ class Estimation:
         intervals = found.intervals.tolist()
         return replace(
             fitted,
-            converged=settled,
+            converged=settled and thorough,
             rules=[
                 r._replace(interval=tuple(i)) for r, i in zip(fitted.rules, intervals, strict=True)
             ],

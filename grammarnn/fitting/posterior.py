@@ -29,7 +29,7 @@ from grammarnn.inference.resampling import effective_size, log_mean
 REPLICATES = 4
 MAX_DIMENSIONS = 500
 #: A peak this far below the best, in nats, starts no particles.
-NEGLIGIBLE = 30.0
+NEGLIGIBLE, MAX_PEAKS = 15.0, 30
 
 
 class Posterior(NamedTuple):
@@ -115,7 +115,7 @@ def posterior(
     level: float,
     particles: int,
     random: np.random.Generator,
-    report: Callable[[int, float], None],
+    report: Callable[[float], None],
 ) -> Posterior:
     """`peaks` were climbed with the pseudocount `alpha`; `leader` is the one that names labels."""
     base, counts = peaks.log_weights[leader], peaks.counts[leader]
@@ -143,10 +143,10 @@ def posterior(
     target = _Target(likelihood, alpha, free, base, counts)
     start = _approximation(target, peaks, leader)
     runs, estimates = [], []
-    for replicate in range(REPLICATES):
+    for _ in range(REPLICATES):
         runs.append(bridge(start, target, particles // REPLICATES, random))
         estimates.append(log_mean(runs[-1].log_weights.cpu().numpy()))
-        report(replicate, estimates[-1])
+        report(estimates[-1])
     log_weights = torch.stack([run.log_weights for run in runs])
     log_integral, error = pool(estimates)
     shares = log_weights.flatten().softmax(0).cpu().numpy()
@@ -165,14 +165,14 @@ def _approximation(target: _Target, peaks: Peaks, leader: int) -> Mixture:
     centres: list[Tensor] = []
     roots: list[Tensor] = []
     for row in (leader, *peaks.scores.argsort(descending=True).tolist()):
+        if len(centres) == MAX_PEAKS or peaks.scores[row] < peaks.scores[leader] - NEGLIGIBLE:
+            break
         centre = target.point(peaks.log_weights[row])
         offsets = (
             torch.linalg.solve_triangular(root, (centre - other)[:, None], upper=False)
             for other, root in zip(centres, roots, strict=True)
         )
-        if peaks.scores[row] > peaks.scores[leader] - NEGLIGIBLE and all(
-            x.norm() > 1 for x in offsets
-        ):
+        if all(offset.norm() > 1 for offset in offsets):
             centres.append(centre)
             roots.append(target.laplace(centre))
     stacked = torch.stack(roots)

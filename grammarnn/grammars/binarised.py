@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from grammarnn.errors import InputError
 from grammarnn.grammars.grammar import Grammar, Nonterminal, Symbol, Terminal
-from grammarnn.grammars.graphs import derivable, reachable
+from grammarnn.grammars.graphs import ancestors, derivable, reachable
 from grammarnn.grammars.hierarchy import require_context_free
 from grammarnn.grammars.system import System, Term
 
@@ -46,11 +46,8 @@ class Binarised:
     @cached_property
     def audible(self) -> set[int]:
         """Symbols that derive a string that is not empty."""
-        parents = defaultdict(list)
-        for piece in self.pieces:
-            for child in piece.children:
-                parents[child].append(piece.parent)
-        return set(reachable(parents, (p.parent for p in self.pieces if p.terminal >= 0)))
+        emitting = (piece.parent for piece in self.pieces if piece.terminal >= 0)
+        return ancestors((piece[:2] for piece in self.pieces), emitting)
 
     @cached_property
     def branching(self) -> set[int]:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from grammarnn.grammars.grammar import Grammar, Nonterminal, Symbol
-from grammarnn.grammars.graphs import components, derivable, reachable
+from grammarnn.grammars.graphs import ancestors, components, derivable, reachable
 from grammarnn.grammars.hierarchy import require_context_free
 from grammarnn.grammars.numbers import Number, common, precision
 from grammarnn.grammars.solver import Solver
@@ -63,11 +63,8 @@ class Branching:
     @cached_property
     def audible(self) -> set[int]:
         """Useful symbols that derive a string that is not empty."""
-        parents = defaultdict(list)
-        for birth in self.useful:
-            for child in birth.children:
-                parents[child].append(birth.parent)
-        return set(reachable(parents, (birth.parent for birth in self.useful if birth.tokens)))
+        emitting = (birth.parent for birth in self.useful if birth.tokens)
+        return ancestors((birth[1:3] for birth in self.useful), emitting)
 
     def system(self) -> System:
         """Variable `given + A` is the termination probability of A."""

@@ -1,4 +1,4 @@
-"""The two graph searches that every analysis starts from. Neither recurses."""
+"""The graph searches that every analysis starts from. None recurses."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -39,6 +39,15 @@ def reachable(successors: Successors, roots: Iterable[int]) -> list[int]:
                 seen.add(successor)
                 order.append(successor)
     return order
+
+
+def ancestors(clauses: Iterable[tuple[int, Sequence[int]]], seeds: Iterable[int]) -> set[int]:
+    """The seeds, and every head with one of these in its body."""
+    heads = defaultdict(list)
+    for head, body in clauses:
+        for member in body:
+            heads[member].append(head)
+    return set(reachable(heads, seeds))
 
 
 def components(successors: Successors, roots: Iterable[int]) -> list[list[int]]:

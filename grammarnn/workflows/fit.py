@@ -22,7 +22,8 @@ from grammarnn.workflows.run_folder import claim
 
 Objective = Literal["likelihood", "frequencies"]
 
-RESTARTS, PARTICLES, MIN_PARTICLES = 7, 1024, 64
+PARTICLES, MIN_PARTICLES = 1024, 64
+MAX_PARTICLES, MAX_RESTARTS = 1_000_000, 10_000
 
 
 def fit(
@@ -33,7 +34,7 @@ def fit(
     objective: Objective = "likelihood",
     dirichlet: float | None = None,
     level: float = 0.95,
-    restarts: int = RESTARTS,
+    restarts: int | None = None,
     particles: int = PARTICLES,
     seed: int | None = None,
     device: str = "auto",
@@ -42,12 +43,17 @@ def fit(
 ) -> Fit:
     """Fit every rule's weight, starting from the given ones and from `restarts` random ones.
 
+    By default there are as many restarts as it takes to reach the highest peaks repeatedly.
     `dirichlet` puts a symmetric prior of that weight on each left side's rules, and adds the
     evidence and intervals that hold the share `level` of the posterior. The objective
     `frequencies` matches the tokens' frequencies in place of maximising the likelihood.
     """
     grammar_input.check_counts(0, restarts=restarts, seed=seed)
     grammar_input.check_counts(MIN_PARTICLES, particles=particles)
+    if particles > MAX_PARTICLES or (restarts or 0) > MAX_RESTARTS:
+        raise InputError(
+            f"the limits are {MAX_PARTICLES:,} particles and {MAX_RESTARTS:,} restarts"
+        )
     if objective not in ("likelihood", "frequencies"):
         raise InputError(f"the objective is likelihood or frequencies, not {objective!r}")
     if dirichlet is not None and not (isinstance(dirichlet, Real) and 1e-3 <= dirichlet <= 1e6):
@@ -83,9 +89,11 @@ def fit(
             raise InputError(_underivable(corpus, sequences, refused))
         observed = Counter(token for tokens in sequences.sequences for token in tokens)
         with Monitor(folder.events, title="fit") as monitor:
+            steps: Counter[str] = Counter()
 
-            def report(name: str, step: int, value: float) -> None:
-                monitor.scalar(name, value, step)
+            def report(name: str, value: float) -> None:
+                monitor.scalar(name, value, steps[name])
+                steps[name] += 1
                 monitor.advance()
 
             estimation = Estimation(likelihood, observed, restarts, seed, report, notice)

@@ -132,6 +132,18 @@ def test_restarts_leave_a_symmetric_saddle():
     assert stuck.log_likelihood < free.log_likelihood - 4
 
 
+def test_restarts_go_on_where_there_are_many_peaks():
+    """Three states must share seven tokens, and most starts settle on a poor way to."""
+    arcs = " | ".join(f"'{token}' H{state}" for token in "BTPSXVE" for state in range(3))
+    grammar = parse_grammar(
+        "S -> H0 | H1 | H2\n" + "".join(f"H{i} -> {arcs} |\n" for i in range(3))
+    )
+    found = [fit(grammar, "example:reber", seed=seed).log_likelihood for seed in range(2)]
+    with pytest.warns(InputWarning, match="a higher one may have been missed"):
+        hasty = fit(grammar, "example:reber", seed=0, restarts=3)
+    assert hasty.log_likelihood + 1 < found[0] == pytest.approx(found[1])
+
+
 def test_renamings_include_those_that_move_several_symbols_at_once():
     grammar = parse_grammar("S -> A | B\nA -> X A | \nB -> Y B | \nX -> 'a' | 'b'\nY -> 'a' | 'b'")
     assert symmetries(grammar, {6, 7, 8, 9}) == [[6, 7, 8, 9], [8, 9, 6, 7]]
