@@ -80,6 +80,11 @@ def weigh(model: Model, guide: Guide, parameters: Parameters, particles: int) ->
     return Weighed(log_weights, result)
 
 
+def _step(optimiser: torch.optim.Optimizer) -> None:
+    with torch.device("cpu"):  # torch keeps its count of steps on the default device
+        optimiser.step()
+
+
 @torch.enable_grad()
 def imitate(guide: Guide, parameters: Parameters, draws: Parameters, steps: int) -> None:
     """Raise the guide's density at given draws of its sites: a start that covers the posterior."""
@@ -88,7 +93,7 @@ def imitate(guide: Guide, parameters: Parameters, draws: Parameters, steps: int)
     for _ in range(steps):
         optimiser.zero_grad()
         (-_log_density(_sites(conditioned, parameters, size)[0]).mean()).backward()
-        optimiser.step()
+        _step(optimiser)
 
 
 @torch.enable_grad()
@@ -96,7 +101,7 @@ def train(
     model: Model, guide: Guide, parameters: Parameters, particles: int, steps: int, rate: float
 ) -> dict[str, list[float]]:
     """Climb the bound by Adam; return its trace and that of the effective sample size."""
-    optimiser = torch.optim.Adam(parameters.values(), lr=rate)
+    optimiser = torch.optim.Adam(parameters.values(), lr=rate, betas=(0.9, 0.95))
     traces: dict[str, list[float]] = {"bound": [], "effective_sample_size": []}
     for step in range(steps):
         weighed = weigh(model, guide, parameters, particles)
@@ -107,5 +112,5 @@ def train(
             optimiser.zero_grad()
             optimiser.param_groups[0]["lr"] = rate * (1 - step / steps)
             (-(possible.detach().softmax(0) ** 2 * possible).sum()).backward()
-            optimiser.step()
+            _step(optimiser)
     return traces

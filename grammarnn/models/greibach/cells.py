@@ -48,6 +48,6 @@ def log_shares(
     sharpness: float = SHARPNESS,
     rest: float | None = None,
 ) -> np.ndarray:
-    """How the modes divide these derivations. A constant claim `rest` has one more share, the last."""
+    """How the modes divide these derivations. A constant claim, `rest`, adds a last share."""
     claims = [log_claim(m.score, distance(point, m.derivations), sharpness) for m in modes]
     return log_softmax(claims if rest is None else [*claims, rest])

@@ -6,7 +6,7 @@ bound: a poor choice only loosens it.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -69,30 +69,46 @@ def _renamed(counts: Counts, names: Sequence[int]) -> Counts:
 
 def _usual(draws: Sequence[Counts], least: float) -> list[Rule]:
     seen = Counter(rule for counts in draws for rule, count in counts.items() if count >= least)
-    usual: Iterable[Rule] = (rule for rule, times in seen.items() if times >= USUALLY * len(draws))
+    usual = (rule for rule, times in seen.items() if times >= USUALLY * len(draws))
     return [rule for rule in usual if UNNAMED not in (rule[0], *rule[2])]
 
 
-class Listing:
-    """A `program` with the rules listed that a chain from `start` keeps in `sweeps` sweeps.
+class Survey:
+    """Draws from so many `sweeps` of a chain, and the `rules` worth listing.
 
-    `labels` marks the tokens that each named non-terminal emits in `start`; if the rules hold none,
-    Q's first stick is named without a label. The listing is `complete` if most draws need no other
-    rule.
+    Those are named as in `labels`, the start's left sides. They are `complete` if most draws need
+    no other rule.
     """
 
-    def __init__(
-        self, problem: Problem, start: Derivations, sweeps: float, rng: Generator, device: str
-    ) -> None:
+    def __init__(self, problem: Problem, start: Derivations, sweeps: float, rng: Generator) -> None:
         chain, draws = Chain(problem, start, rng), int(np.clip(sweeps, 8, DRAWS))
-        self._problem = problem
-        self._states = [_state(chain, max(1, int(sweeps / draws))) for _ in range(draws)]
-        labels = by_size(start.symbols)
-        counts = [_renamed(state.counts, match(labels, state.symbols)) for state in self._states]
+        self.problem, self.labels = problem, by_size(start.symbols)
+        self.states = [_state(chain, max(1, int(sweeps / draws))) for _ in range(draws)]
+        counts = [
+            _renamed(state.counts, match(self.labels, state.symbols)) for state in self.states
+        ]
         rules = _usual(counts, 1)
         self.complete = bool(np.mean([draw.keys() <= set(rules) for draw in counts]) >= USUALLY)
-        if not self.complete:
-            rules = _usual(counts, SETTLED)
+        self.rules = rules if self.complete else _usual(counts, SETTLED)
+
+    def holds(self, derivations: Derivations) -> bool:
+        """Whether these derivations use all the rules, and so lie within their guide's reach."""
+        counts = rule_counts(self.problem.corpus.strings, derivations)
+        used = _renamed(counts, match(self.labels, derivations.symbols))
+        return all(rule in used for rule in self.rules)
+
+
+class Listing:
+    """A `program` that lists a survey's rules or, if `bare`, none.
+
+    `labels` marks the tokens that each named non-terminal emitted at the survey's start. If the
+    rules hold no non-terminal, Q's first stick is named without a label.
+    """
+
+    def __init__(self, survey: Survey, device: str, *, bare: bool = False) -> None:
+        problem, labels, rules = survey.problem, survey.labels, [] if bare else survey.rules
+        self.corpus, self.complete = problem.corpus, survey.complete and not bare
+        self._states = survey.states
         used = {symbol for left, _, right in rules for symbol in (left, *right)}
         kept = sorted({START, *used})
         names = np.zeros(labels.max() + 1, int)
@@ -106,12 +122,6 @@ class Listing:
             named=max(len(kept) - 1, 1),
             device=device,
         )
-
-    def holds(self, derivations: Derivations) -> bool:
-        """Whether these derivations use every listed rule, and so lie within the guide's reach."""
-        counts = rule_counts(self._problem.corpus.strings, derivations)
-        used = _renamed(counts, match(self.labels, derivations.symbols))
-        return all(rule in used for rule in self.program.listed)
 
     def draws(self) -> dict[str, Tensor]:
         """The chain's states as values of the program's sites; the weights are drawn afresh."""

@@ -101,8 +101,9 @@ class Program:
     ) -> None:
         if len(set(listed)) < len(listed):
             raise ValueError("a rule is listed twice")
-        if any(not 0 <= a < alphabet or regular * len(right) > 1 for _, a, right in listed):
-            raise ValueError("a listed rule is outside the class or the alphabet")
+        for side, a, right in listed:
+            if min([side + 1, *right]) < 1 or not 0 <= a < alphabet or (regular and right[1:]):
+                raise ValueError(f"the listed rule {side, a, right} is outside the model")
         self.prior, self.alphabet, self.regular = prior, alphabet, regular
         self.listed, self.device = sorted(listed), torch.device(device)
         self.named = max([named, *(max(left, 0, *right) for left, _, right in listed)])

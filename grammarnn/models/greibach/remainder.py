@@ -164,7 +164,9 @@ def _filter(
         np.zeros(len(population.slots), np.int64),
         np.zeros(len(population.slots) - 1),
     )
-    order, done = rng.permutation(len(starts) - 1), 0
+    # With no rule listed the grammar is built from nothing, which short strings make easier.
+    ranks = rng.random(len(starts) - 1) + (len(plan.slots) == 0) * np.diff(starts)
+    order, done = np.argsort(ranks), 0
     inherit(population, parents)
     while done < len(order):
         if 0 < effective_size(log_weights) < len(log_weights) * 2 / 3:
