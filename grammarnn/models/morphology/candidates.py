@@ -12,9 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from grammarnn.errors import InputError
 from grammarnn.models.morphology.forest import Bank, padded, ranges
 
 MOST = 32
+MAX_ENTRIES = 30_000_000  # items times the most branches that a rule has
 
 
 class Candidates(NamedTuple):
@@ -45,6 +47,13 @@ def _choices(sizes: Sequence[int], always_store: bool) -> list[tuple[int, ...]]:
     return [*[choice for choice in near if choice != whole][: MOST - 1], whole]
 
 
+def _check_size(entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        raise InputError(
+            "these trees have too many fragments for a variational fit; use the sampler"
+        )
+
+
 def find_candidates(bank: Bank, always_store: bool) -> Candidates:
     forest, words, width = bank.forest, bank.words, bank.rules.width
     numbers: dict[tuple[int, ...], int] = {}
@@ -66,11 +75,13 @@ def find_candidates(bank: Bank, always_store: bool) -> Candidates:
         )
         at_subtree.append([numbers.setdefault(key, len(numbers)) for key in keys])
         choices += here
+        _check_size(len(choices) * width)
     described = padded(list(numbers), width + 1)
     order = np.argsort(bank.rules.category[described[:, 0]], kind="stable")
     renumbered = np.append(np.argsort(order), -1)
     sizes = np.array(list(map(len, at_subtree)))
     lengths = sizes[words.subtree]
+    _check_size(int(lengths.sum()) * width)
     entries = ranges((np.cumsum(sizes) - sizes)[words.subtree], lengths)
     node, picks = np.repeat(np.arange(len(lengths)), lengths), padded(choices, width)[entries]
     first_items = np.cumsum(lengths) - lengths

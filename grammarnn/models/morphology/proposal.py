@@ -2,8 +2,8 @@
 
 A chart weighs each node's choices (a table that fits, or a new one) with the counts frozen. The
 word is then seated from the top down by those weights, and the exact probability of each step
-corrects them. A table that the word opens can serve it again further down: where its rule recurs,
-the chart is refilled. So every analysis can be proposed, on recursive categories too.
+corrects them. A table that the word opens can serve it again further on: where its rule recurs,
+the chart below is refilled. So every analysis can be proposed, on recursive categories too.
 """
 
 import math
@@ -39,6 +39,7 @@ class Analyses(NamedTuple):
 class Chart(NamedTuple):
     """Scratch space for one word. Nodes are counted from the word's first; weights are logs."""
 
+    room: np.ndarray  # [nodes of all words]: where the node's matches start
     bounds: np.ndarray  # [nodes, 2]: the range of each node's matches
     table: np.ndarray  # [matches]
     slots: np.ndarray  # [matches]: the weight of what fills the table's open slots
@@ -47,13 +48,18 @@ class Chart(NamedTuple):
     opening: np.ndarray  # [nodes, role]
     storing: np.ndarray  # [nodes]: the chance that a new table above stores this node
     stack: np.ndarray  # [nodes]
+    opened: np.ndarray  # [nodes]: the rules of the tables that the word has opened
     kept: np.ndarray  # [nodes, 2]: the analysis that a rejected move goes back to
 
 
 def empty_chart(words: Words) -> Chart:
     nodes = int(np.diff(words.starts).max())
-    matches = int(np.add.reduceat(np.bincount(words.rule)[words.rule], words.starts[:-1]).max())
+    most = np.bincount(words.rule)[words.rule]  # a rule has no more tables than nodes
+    room = np.cumsum(most) - most
+    room -= np.repeat(room[words.starts[:-1]], np.diff(words.starts))
+    matches = int((room + most).max())
     return Chart(
+        room.astype(np.int32),
         np.zeros((nodes, 2), np.int64),
         np.zeros(matches, np.int64),
         np.zeros(matches),
@@ -61,6 +67,7 @@ def empty_chart(words: Words) -> Chart:
         np.zeros((nodes, 2)),
         np.zeros((nodes, 2)),
         np.zeros(nodes),
+        np.zeros(nodes, np.int64),
         np.zeros(nodes, np.int64),
         np.zeros((nodes, 2), np.int64),
     )
@@ -109,10 +116,13 @@ def _match(seating: Seating, words: Words, chart: Chart, first: int, node: int, 
 
 
 @inner
-def _fill(seating: Seating, base: Base, words: Words, chart: Chart, word: int) -> None:
-    first, end = words.starts[word], 0
-    for node in range(words.starts[word + 1] - 1, first - 1, -1):
-        local, rule, start = node - first, words.rule[node], end
+def _fill(seating: Seating, base: Base, words: Words, chart: Chart, word: int, root: int) -> None:
+    """Weigh the choices at `root` and at every node below it."""
+    first, last = words.starts[word], root
+    while base.arity[words.rule[last]]:
+        last = words.children[last, base.arity[words.rule[last]] - 1]
+    for node in range(last, root - 1, -1):
+        local, rule, start = node - first, words.rule[node], chart.room[node]
         end = _match(seating, words, chart, first, node, start)
         chart.bounds[local, 0], chart.bounds[local, 1] = start, end
         new = math.log(new_table_weight(seating, base, rule))
@@ -165,7 +175,7 @@ def _seat(
     rng: Generator,
 ) -> float:
     """Seat a word as drawn, or as `analyses` has it. Returns log (probability / proposal's)."""
-    first, ratio = words.starts[word], 0.0
+    first, ratio, opened = words.starts[word], 0.0, 0
     analyses.role[first] = SLOT
     for root in range(first, words.starts[word + 1]):
         depth, chart.stack[0] = (1 if analyses.role[root] == SLOT else 0), root
@@ -183,9 +193,13 @@ def _seat(
                     seating.pointers[table, place] = analyses.table[child] if stored else -1
                 ratio += open_table(seating, base, table, customers)
                 if words.repeats[node]:
-                    _fill(seating, base, words, chart, word)
+                    chart.opened[opened], opened = rule, opened + 1
                 depth -= 1
                 continue
+            for earlier in range(opened):
+                if chart.opened[earlier] == rule:
+                    _fill(seating, base, words, chart, word, node)
+                    break
             if replay:
                 match = _find(chart, local, analyses.table[node])
             else:
@@ -260,7 +274,7 @@ def visit(
             if word < seated:
                 _unseat(seating, base, words, analyses, chart, word)
             if stage == 0 or recurs or word == seated:
-                _fill(seating, base, words, chart, word)
+                _fill(seating, base, words, chart, word, first)
             for node in range(first, last if stage == 2 else first):
                 analyses.table[node] = chart.kept[node - first, 0]
                 analyses.role[node] = chart.kept[node - first, 1]
