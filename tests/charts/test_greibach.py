@@ -224,3 +224,10 @@ def test_no_tensor_is_made_on_the_default_device(compiled):
     trees = [nodes(TANGLED, path) for path in derivations(TANGLED, "aabab")]
     assert results[:, 0].tolist() == pytest.approx(math.log(len(trees)) - np.array([5, 2000]))
     assert {found(drawn, 1), found(heaviest)} <= set(trees)
+
+
+def test_outside_weights_that_overflow_on_a_dead_end_spoil_no_gradient():
+    rules = [(0, 0, (1,)), (0, 0, (2,)), (1, 0, (1,)), (1, 0, ()), (2, 0, (2,))]
+    grammars = grammars_of(rules, [-1.0, -1.0, -2.0, -1.0, 0.0])
+    inside(grammars, strings_of("a" * 1000)).backward()
+    assert grammars.log_weights.grad[0].tolist() == pytest.approx([1, 0, 998, 1, 0])

@@ -177,3 +177,12 @@ def test_draws_repeat_and_touch_no_global_state(regular):
 def test_a_list_outside_the_model_is_refused(listed):
     with pytest.raises(ValueError, match="listed"):
         Program(Prior(), 2, regular=True, listed=listed)
+
+
+def test_a_listed_rule_has_its_share_of_the_base_measure():
+    program = Program(LOPSIDED, 2, regular=False, listed=[(0, 1, (2, 1, 2)), (0, 0, ())])
+    given = {"terminals": [[0.2, 0.8]], "sticks": [[[0.3, 0.7], [0.6, 0.4]]]}
+    head = poutine.condition(program.head, {k: tensor(v).log() for k, v in given.items()})(1)
+    none, three = stats.poisson(0.9).pmf([0, 3]) * [0.2, 0.8 * 0.3 * 0.42**2]
+    wanted = 0.6 * np.array([1 - none - three, none, three])
+    np.testing.assert_allclose(head.concentrations[0, 0], wanted)
