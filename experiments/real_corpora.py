@@ -17,9 +17,12 @@ import numpy as np
 import psutil
 
 from experiments.reference import header, reference_values, row, shared
-from grammarnn import Prior, compare, read_corpus
+from grammarnn import Prior, read_corpus
 from grammarnn.inference.filter import particle_filter
 from grammarnn.models.greibach.prior import Problem
+from grammarnn.workflows.effort import EFFORTS
+from grammarnn.workflows.monitor import Monitor
+from grammarnn.workflows.replicates import Replicates, exercise_kernels
 
 CLASSES = ("regular", "context_free")
 
@@ -39,12 +42,14 @@ def run_command(arguments: list[str]) -> tuple[Any, float, float]:
 
 
 def race_the_filter(path: Path, prior: Prior) -> None:
-    """`smc` at quick effort against one filter run a class, given ten times its time. One core."""
-    corpus, rng = read_corpus(path), np.random.default_rng(0)
+    """One quick replicate of `smc`, search included, against the filter with ten times as long."""
+    corpus, rng, work = read_corpus(path), np.random.default_rng(0), EFFORTS["quick"].rounds[0]
     start = time.process_time()
-    ours = compare(corpus, prior=prior, effort="quick", seed=0, jobs=1).to_json()
+    replicate = Replicates(corpus, prior, 1, 0, 1, Monitor())
+    replicate.search(work)
+    ours = replicate.estimate("smc", work, "cpu")
     allowed = 10 * (time.process_time() - start) / len(CLASSES)
-    for name in CLASSES:
+    for name, (estimate,) in zip(CLASSES, ours, strict=True):
         problem, values = Problem(corpus, prior, name == "regular"), []
         start = time.process_time()
         particle_filter(problem, rng, 200)
@@ -55,7 +60,7 @@ def race_the_filter(path: Path, prior: Prior) -> None:
         row(
             path.stem,
             name,
-            ours[name]["log_evidence"],
+            estimate.log_evidence,
             allowed / 10,
             max(values),
             time.process_time() - start,
@@ -74,6 +79,7 @@ def main() -> None:
     paths = [shared() / "data" / "sequences" / f"{name}.txt" for name in options.corpora]
     prior = ",".join(f"{key}={value}" for key, value in floors["prior"].items())
     if options.filter:
+        exercise_kernels()
         header("Corpus", "Class", "smc", "CPU s", "filter, best run", "CPU s")
         for path in paths:
             race_the_filter(path, Prior.of(prior))

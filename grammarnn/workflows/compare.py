@@ -11,6 +11,7 @@ from typing import Any
 
 from joblib import cpu_count
 
+from grammarnn.compiled import compile_once
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.text import read_corpus
 from grammarnn.devices import resolve_device
@@ -25,7 +26,7 @@ from grammarnn.workflows.comparison import Comparison, CorpusSize, Evidence, Set
 from grammarnn.workflows.effort import EFFORTS
 from grammarnn.workflows.estimators import ESTIMATORS
 from grammarnn.workflows.monitor import Monitor
-from grammarnn.workflows.replicates import Replicates, compile_kernels
+from grammarnn.workflows.replicates import Replicates, exercise_kernels
 from grammarnn.workflows.run_folder import Folder, claim
 
 
@@ -61,7 +62,7 @@ def compare(
         for regular in (True, False):
             check_size(Problem(sequences, settings.prior, regular))
     with claim(out, "compare", asdict(settings), overwrite=overwrite) as run:
-        compile_kernels()
+        compile_once(exercise_kernels)
         with Monitor(run.events) as monitor:
             result = _run(sequences, settings, jobs, monitor)
         run.write_result(result)

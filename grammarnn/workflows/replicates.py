@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from grammarnn.compiled import compile_once
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
@@ -122,13 +121,9 @@ def _tag(name: str, index: int) -> str:
     return f"{name}/{CLASSES[index % 2]}/replicate_{index // 2 + 1}"
 
 
-def compile_kernels() -> None:
-    """Compile in this process, so that the workers do not all do it at once."""
-
-    def exercise() -> None:
-        replicates = Replicates(Corpus.of(["ab", "aabb"]), Prior(), 1, 0, 1, Monitor())
-        replicates.search(0.1)
-        for estimator in ("smc", "filter"):
-            replicates.estimate(estimator, 0.01, "cpu")
-
-    compile_once(exercise)
+def exercise_kernels() -> None:
+    """Call every kernel in this process, so that workers do not all compile them at once."""
+    replicates = Replicates(Corpus.of(["ab", "aabb", "a"]), Prior(), 1, 0, 1, Monitor())
+    replicates.search(0.1)
+    for estimator in ("smc", "filter"):
+        replicates.estimate(estimator, 0.01, "cpu")

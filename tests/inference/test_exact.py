@@ -4,14 +4,12 @@ import json
 import math
 import random
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp, roots_hermitenorm
-from sympy.utilities.iterables import multiset_partitions
 
 from grammarnn import Corpus, InputError, Prior, read_corpus
 from grammarnn.corpora.examples import LANGUAGES, generate
@@ -19,23 +17,10 @@ from grammarnn.inference.exact import check_size, exact
 from grammarnn.models.greibach.derivations import Derivations
 from grammarnn.models.greibach.joint import log_joint
 from grammarnn.models.greibach.prior import Problem
+from tests.inference.tiny import corpora, every_derivation, priors
 
 LOPSIDED = Prior(m1=2.5, m2=0.4, p=0.55, rate=1.3, terminals=0.5)
 both_classes = pytest.mark.parametrize("regular", [True, False])
-corpora = (
-    st.lists(st.text("aab", min_size=1, max_size=4), min_size=1, max_size=4)
-    .filter(lambda strings: sum(map(len, strings)) <= min(7, 4 + len(strings)))
-    .map(lambda strings: Corpus(tuple(map(tuple, strings)), ("a", "b", "c")))
-)
-
-
-def priors(free):
-    def between(low, high):
-        return st.floats(low, high) | st.none() if free else st.floats(low, high)
-
-    terminals = st.just("uniform") | st.floats(0.1, 5)
-    weight = between(0.05, 20)
-    return st.builds(Prior, weight, weight, between(0.05, 0.95), between(0.1, 3), terminals)
 
 
 def every_history(problem):
@@ -167,22 +152,6 @@ def test_large_corpora_are_refused(strings, regular):
     for function in (check_size, exact):
         with pytest.raises(InputError, match="too large for the exact estimator"):
             function(Problem(Corpus.of(strings), Prior(), regular))
-
-
-def every_derivation(corpus):
-    def trees(length):
-        for arities in product(range(length), repeat=length):
-            depths = 1 + np.cumsum(np.array(arities) - 1)
-            if depths[-1] == 0 and (depths[:-1] > 0).all():
-                yield arities
-
-    inner = np.setdiff1d(np.arange(corpus.tokens), corpus.strings.starts).tolist()
-    for forest in product(*(trees(len(sequence)) for sequence in corpus.sequences)):
-        for partition in multiset_partitions(inner) if inner else [[]]:
-            symbols = np.zeros(corpus.tokens, np.int32)
-            for symbol, positions in enumerate(partition, 1):
-                symbols[positions] = 3 * symbol
-            yield Derivations(symbols, np.concatenate(forest).astype(np.int32))
 
 
 @given(st.builds(Problem, corpora, priors(free=True), st.booleans()))

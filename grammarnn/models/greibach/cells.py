@@ -17,22 +17,16 @@ from grammarnn.models.greibach.derivations import Derivations, Mode
 SHARPNESS = 4.0
 
 
-def _classes(derivations: Derivations) -> np.ndarray:
-    return derivations.symbols.astype(np.int64) << 16 | derivations.arities
-
-
 def _order(classes: np.ndarray) -> float:
     sizes = np.unique(classes, return_counts=True)[1]
     return float(xlogy(sizes, sizes).sum())
 
 
 def distance(first: Derivations, second: Derivations) -> float:
-    """The variation of information, summed over tokens, between their left sides and arities.
-
-    That is blind to an exchange of arities, so each token whose arity differs adds 1. The sum is 0
-    just when they differ only in the names of the non-terminals.
+    """The variation of information between their left sides, summed over the tokens, plus 1 for
+    each token whose arity differs. It is 0 just when they differ only in the non-terminals' names.
     """
-    ours, theirs = _classes(first), _classes(second)
+    ours, theirs = first.symbols.astype(np.int64), second.symbols
     variation = _order(ours) + _order(theirs) - 2 * _order(ours * (theirs.max() + 1) + theirs)
     return max(variation, 0.0) + int(np.count_nonzero(first.arities != second.arities))
 

@@ -80,21 +80,21 @@ def smc_evidence(
     # The less ambiguous the grammar, the fewer particles an anchor needs.
     spread = distance(chain.sweep(), best.derivations)
     each = min(16 + spread, 96)
-    upkeep = 1_000 * min(len(problem.corpus.sequences) + 60, 600)
+    upkeep = 1_000 * min(len(problem.corpus.sequences) + 20, 600)
     particles = budget / ((1 + MOVES) * chain.work + upkeep)
     pilot = min(PILOT_SHARE * particles, MAX_PARTICLES / 8)
     if pilot < MIN_PARTICLES:
         return divided(problem, *_allot(modes, particles, each), rng)
 
     plain = [unanchored(problem, pilot, rng).log_evidence for _ in range(3)]
-    pilots = [_run(problem, best.derivations, min(pilot, 4 * each), rng) for _ in range(2)]
+    pilots = [_run(problem, best.derivations, min(pilot, 500), rng) for _ in range(2)]
     lead = max(plain) - min(run.estimate.log_evidence for run in pilots)
-    particles -= 4 * pilot
+    particles -= 5 * pilot
     if lead < -HOPELESS:
         return divided(problem, *_allot(modes, particles, each), rng)
-    if np.ptp(plain) < 0.5 and lead > -0.3 and pilot >= 200:
+    if np.ptp(plain) < 0.5 and lead > -0.5 and pilot >= 50:
         return unanchored(problem, particles, rng)
     reach = np.median([distance(point, best.derivations) for run in pilots for point in run.points])
-    modes, sizes = _allot(modes, min(particles / 3, len(modes) * 2 * each), each)
+    modes, sizes = _allot(modes, particles / 3, each)
     rest = log_claim(best.score + lead, 2 * reach + 3)
     return divided(problem, modes, [*sizes, particles - sum(sizes)], rng, rest)

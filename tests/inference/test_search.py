@@ -1,0 +1,90 @@
+"""Variational fits, the moves between them, and what the search finds."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from experiments.languages import ALL, floors
+from grammarnn import Corpus, Prior
+from grammarnn.corpora.examples import generate
+from grammarnn.models.greibach import edits, seeds
+from grammarnn.models.greibach.derivations import Derivations, rule_counts
+from grammarnn.models.greibach.explorer import Explorer
+from grammarnn.models.greibach.joint import log_joint
+from grammarnn.models.greibach.landscape import Grammars
+from grammarnn.models.greibach.prior import Problem
+
+PINNED = Prior(2.5, 0.4, 0.55, 1.3, 0.5)
+
+
+def generating_fit(name, size=100, regular=False):
+    corpus, *parts = generate(ALL[name], size, 0)
+    grammars = Grammars(Problem(corpus, PINNED, regular), np.random.default_rng(0))
+    derivations = Derivations(*parts)
+    return grammars, grammars.fit(rule_counts(corpus.strings, derivations)), derivations
+
+
+@pytest.mark.parametrize("name", ["reber", "anbn", "tails"])
+def test_an_unambiguous_grammar_is_bounded_by_its_joint_probability(name):
+    grammars, fit, derivations = generating_fit(name, regular=name == "reber")
+    assert fit.bound == pytest.approx(log_joint(grammars.problem, derivations), abs=0.15)
+
+
+def test_a_fit_drops_rules_that_it_does_not_need():
+    grammars, fit, _ = generating_fit("reber", regular=True)
+    others = range(1, edits.unused_symbol(fit.counts))
+    padded = edits.widen(fit.counts, lambda r: [(r[0], r[1], (k,)) for k in others], 0.01)
+    assert len(padded) > 4 * len(fit.counts)
+    assert grammars.identity(grammars.fit(padded, 3)) == grammars.identity(fit)
+
+
+def test_identity_ignores_names_and_nothing_else():
+    grammars, fit, _ = generating_fit("arithmetic")
+    renamed = grammars.fit(edits.rename(fit.counts, {1: 7, 2: 1}))
+    assert grammars.identity(renamed) == grammars.identity(fit)
+    assert grammars.identity(grammars.fit(edits.rename(fit.counts, {2: 1}))) != grammars.identity(
+        fit
+    )
+
+
+def test_a_merge_undoes_a_split_and_fusing_undoes_lifting():
+    grammars, fit, _ = generating_fit("reber")
+    twin = edits.unused_symbol(fit.counts)
+    merged = edits.absorb(edits.split(fit.counts, [2], None, grammars.rng), twin, 2, 1.0)
+    assert merged.keys() == fit.counts.keys()
+    counts = {(0, 0, (1,)): 9.0, (1, 1, (1,)): 4.0, (1, 0, (2,)): 9.0, (2, 1, ()): 9.0}
+    lifted, twins = edits.lift(counts, [1], 2)
+    assert lifted.keys() - counts.keys() == {(0, 0, (3, 2)), (3, 1, (3,)), (3, 0, ())}
+    assert {(0, 0, (4,)), (4, 1, (4,)), (4, 0, (2,))} <= edits.fuse(lifted, twins[1], 2, 1).keys()
+
+
+@settings(max_examples=6)
+@given(st.sampled_from(["arithmetic", "reber", "conditional"]), st.integers(0, 99))
+def test_every_move_leaves_a_grammar_of_the_corpus(name, seed):
+    grammars, fit, _ = generating_fit(name, size=12)
+    grammars.rng, corpus = np.random.default_rng(seed), grammars.problem.corpus
+    reached = [move.attempt(-1e9) for move in grammars.moves(fit, [fit]).values()]
+    assert any(reached)
+    for counts in (other.counts for other in reached if other):
+        emitted = np.bincount([rule[1] for rule in counts], list(counts.values()))
+        assert emitted == pytest.approx(np.bincount(corpus.strings.tokens), abs=0.05)
+        assert edits.sizes(counts)[0] == pytest.approx(12, abs=0.05)
+
+
+def test_the_stack_of_each_token():
+    strings = Corpus.of(["aabb", "ab"]).strings
+    derivations = Derivations(np.array([0, 1, 2, 3, 0, 2]), np.array([2, 1, 0, 0, 1, 0]))
+    assert seeds.stacks(strings, derivations) == [(0,), (1, 3), (2, 3), (3,), (0,), (2,)]
+
+
+@pytest.mark.parametrize("name", ["mirror", "conditional", "tails"])
+def test_the_search_reaches_the_generating_grammar_and_its_unrolling(name):
+    generated, rng = generate(ALL[name], 100, 3), np.random.default_rng(0)
+    regular, free = (Explorer(Problem(generated.corpus, PINNED, r), rng) for r in (True, False))
+    free.restart(1.5e9)
+    regular.restart(1e7)
+    regular.learn_from(free.search.elite, 2e8)
+    least = floors(generated, PINNED)
+    assert regular.search.best.bound > least[0] - 1
+    assert free.search.best.bound > least[1] - 1
