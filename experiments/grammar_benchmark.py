@@ -1,6 +1,6 @@
 """Speed and agreement of the charts and the exact analysis, beside other libraries.
 
-    python experiments/grammar_benchmark.py [--tn-pcfg FOLDER] [--threads N] [--only PART...]
+    python experiments/grammar_benchmark.py [--tn-pcfg FOLDER] [--cpu-time] [--only PART...]
 
 Peers that are not installed are skipped: torch-struct, hmmlearn, genlm-grammar and nltk, and a copy
 of TN-PCFG in FOLDER. A time is the least of several runs, after one that is not counted.
@@ -9,6 +9,7 @@ of TN-PCFG in FOLDER. A time is the least of several runs, after one that is not
 import argparse
 import itertools
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,7 @@ import torch
 from pyro.distributions import Categorical, DiscreteHMM
 from torch import Tensor
 
-from grammarnn import Grammar, analyze, format_grammar, parse_grammar, prob
+from grammarnn import Grammar, analyze, fit, format_grammar, parse_grammar, prob, sample
 from grammarnn.charts.chart import Chart
 from grammarnn.charts.dense import dense_inside
 from grammarnn.grammars.grammar import Nonterminal, Rule, Symbol, Terminal
@@ -37,22 +38,27 @@ from grammarnn.grammars.interop import to_nltk
 Run = Callable[[], Any]
 
 
-def seconds(run: Run, repeats: int = 15, patience: float = 2.0) -> float:
+def cpu_time() -> float:
+    children = os.times()
+    return time.process_time() + children.children_user + children.children_system
+
+
+def seconds(run: Run, clock: Run, repeats: int = 15, patience: float = 2.0) -> float:
     run()
     times: list[float] = []
     while len(times) < repeats and (len(times) < 2 or sum(times) < patience):
-        begun = time.perf_counter()
+        begun = clock()
         run()
-        times.append(time.perf_counter() - begun)
+        times.append(clock() - begun)
     return min(times)
 
 
-def race(title: str, runs: dict[str, Run]) -> None:
+def race(title: str, runs: dict[str, Run], clock: Run) -> None:
     """Each run returns its total log likelihood. The first is ours."""
     print(title)
     ours = None
     for name, run in runs.items():
-        took = seconds(run)
+        took = seconds(run, clock)
         ours = ours or took
         print(f"  {name:<44}{1000 * took:9.1f} ms {took / ours:7.1f}x   total {run():.3f}")
 
@@ -103,10 +109,11 @@ def dense(arguments: argparse.Namespace) -> None:
         race(
             f"Inside with gradient: {phrases} + {tags} symbols, {batch} grammars, length 20",
             {name: partial(with_gradient, chart, *inputs) for name, chart in charts.items()},
+            arguments.clock,
         )
 
 
-def regular(_: argparse.Namespace) -> None:
+def regular(arguments: argparse.Namespace) -> None:
     """A hidden Markov model, which grammarnn is given as the grammar of all its arcs."""
     states, alphabet = 16, [f"t{token}" for token in range(20)]
     tokens = torch.randint(len(alphabet), (1000, 30))
@@ -135,7 +142,11 @@ def regular(_: argparse.Namespace) -> None:
         hmm.startprob_, hmm.n_features = first @ hmm.transmat_, len(alphabet)
         step = partial(hmm._do_estep, tokens.view(-1, 1).numpy(), [30] * 1000)
         runs[f"hmmlearn expected counts, {method}"] = partial(lambda step: step()[1], step)
-    race("Regular chart with gradient: 16 states, 20 tokens, 1,000 strings of 30", runs)
+    race(
+        "Regular chart with gradient: 16 states, 20 tokens, 1,000 strings of 30",
+        runs,
+        arguments.clock,
+    )
 
 
 def random_grammar(
@@ -156,7 +167,7 @@ def random_grammar(
     return Grammar(rules)
 
 
-def large(_: argparse.Namespace) -> None:
+def large(arguments: argparse.Namespace) -> None:
     random = np.random.default_rng(0)
     ring = (f"N{i} -> 'a' N{(i + 1) % 5000} N{i} [0.5] | 'a' [0.5]" for i in range(5000))
     chain = (f"N{i} -> 'a' N{i + 1} N{i} [0.6] | 'a' [0.4]" for i in range(4999))
@@ -181,7 +192,10 @@ def large(_: argparse.Namespace) -> None:
                 partial(analyze, path),
                 partial(subprocess.run, command, check=True, capture_output=True),
             ]
-            print(f"  {name:<44}" + "".join(f"{seconds(run, 2):7.2f} s" for run in runs))
+            print(
+                f"  {name:<44}"
+                + "".join(f"{seconds(run, arguments.clock, 2):7.2f} s" for run in runs)
+            )
 
 
 def agreement(_: argparse.Namespace) -> None:
@@ -214,6 +228,21 @@ def agreement(_: argparse.Namespace) -> None:
             print(f"  {name:<16}{max(differences):.0e} over {len(differences):,} strings")
 
 
+def recovery(_: argparse.Namespace) -> None:
+    """Weights drawn from the prior must lie in a 95% interval 95% of the time."""
+    random, runs, inside = np.random.default_rng(0), 40, 0
+    grammar = parse_grammar("S -> S S | 'a' S | 'a' | 'b'")
+    for seed in range(runs):
+        truth = random.dirichlet([5] * 4)
+        while 2 * truth[0] + truth[1] > 0.9:  # 1 would be critical
+            truth = random.dirichlet([5] * 4)
+        corpus = sample(grammar.with_weights(truth.tolist()), 100, seed=seed).sequences
+        rules = fit(grammar, corpus, dirichlet=5, seed=seed).rules
+        intervals = np.array([rule.interval for rule in rules])
+        inside += int(((intervals[:, 0] < truth) & (truth < intervals[:, 1])).sum())
+    print(f"Weights of an ambiguous grammar within their 95% intervals: {inside} of {4 * runs}")
+
+
 def merged(grammar: Grammar) -> Grammar:
     """Rules that repeat made one, since NLTK counts a tree once."""
     weights: dict[Any, Fraction] = {}
@@ -236,11 +265,14 @@ def to_genlm(grammar: Grammar) -> Any:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (dense, regular, large, agreement)}
+    parts = {part.__name__: part for part in (dense, regular, large, agreement, recovery)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--tn-pcfg", type=Path, metavar="FOLDER")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument(
+        "--cpu-time", dest="clock", action="store_const", const=cpu_time, default=time.perf_counter
+    )
+    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts)[:-1])
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
     torch.manual_seed(0)

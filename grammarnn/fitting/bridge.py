@@ -15,7 +15,7 @@ from torch import Tensor
 
 from grammarnn.inference.resampling import effective_size, systematic
 
-FREEDOM = 5  # of the Student t components
+FREEDOM = 3  # of the Student t components
 KEPT, MOVES, LEAPFROGS, MAX_STAGES = 0.5, 3, 5, 200
 
 #: Log densities [points] at [points, dimensions]; differentiable.

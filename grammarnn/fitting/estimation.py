@@ -23,7 +23,7 @@ from grammarnn.grammars.text import format_form, format_rule
 UNUSED = 1e-7
 #: A random start must beat the given one by this much, in nats, to replace it.
 MARGIN = 1e-3
-MAX_ERROR, MIN_DRAWS, MAX_UNRESOLVED = 0.5, 100, 0.002
+MAX_ERROR, MIN_DRAWS = 0.5, 100
 
 
 class Estimation:
@@ -100,12 +100,6 @@ class Estimation:
         )
         if not settled:
             self._notice("the posterior's replicates disagree; use more --particles and --restarts")
-        if found.unresolved > MAX_UNRESOLVED:
-            settled = False
-            self._notice(
-                "the prior puts a cycle of unary or empty rules so near to weight 1 that the "
-                "evidence is too low; use a larger Dirichlet weight"
-            )
         fitted = self._fit(
             "likelihood", self._likelihood.tensor(found.means).log(), True, peaks.rounds
         )

@@ -28,6 +28,8 @@ from grammarnn.inference.resampling import effective_size, log_mean
 
 REPLICATES = 4
 MAX_DIMENSIONS = 500
+#: Below this the mass lies in corners of the simplex, far from any peak, and is missed.
+MIN_ALPHA = 0.5
 #: A peak this far below the best, in nats, starts no particles.
 NEGLIGIBLE, MAX_PEAKS = 15.0, 30
 
@@ -38,7 +40,6 @@ class Posterior(NamedTuple):
     means: np.ndarray  # [rules]
     intervals: np.ndarray  # [rules, 2], with equal tails
     effective_draws: float | None = None
-    unresolved: float = 0.0  # the share of points at which the likelihood could not be computed
 
 
 class _Target:
@@ -65,7 +66,6 @@ class _Target:
         self._anchors = anchors.scatter(
             1, self._renamings, counts[free].expand(self._renamings.shape)
         )
-        self.evaluated = self.unresolved = 0
 
     def log_weights(self, points: Tensor) -> Tensor:
         logits = self._base.masked_fill(self._free, 0).expand(len(points), -1)
@@ -84,8 +84,6 @@ class _Target:
             total = total + (counts * (log_weights - log_weights.detach())).sum(-1)
         else:
             total = self._likelihood(log_weights)
-            self.evaluated += len(total)
-            self.unresolved += int(total.isnan().sum())
         total = total + self._alpha * log_weights[:, self._free].sum(-1)
         if one_copy:
             share = (log_weights @ self._anchors.T).log_softmax(-1)[:, 0]
@@ -140,6 +138,11 @@ def posterior(
     if not free.any():
         return Posterior(constant + float(likelihood(base[None])), 0.0, means, intervals)
 
+    if alpha < MIN_ALPHA:
+        raise InputError(
+            "a sequence has parses with different rules, and then a Dirichlet weight below "
+            f"{MIN_ALPHA} gives no trustworthy evidence; use {MIN_ALPHA} or more"
+        )
     target = _Target(likelihood, alpha, free, base, counts)
     start = _approximation(target, peaks, leader)
     runs, estimates = [], []
@@ -157,8 +160,7 @@ def posterior(
     effective = effective_size(log_weights.flatten().cpu().numpy())
     # Four replicates can agree by luck; the weights' own spread is a floor under the error.
     error = max(error, math.sqrt(max(0, 1 / effective - 1 / len(shares))))
-    unresolved = target.unresolved / target.evaluated
-    return Posterior(constant + log_integral, error, means, intervals, effective, unresolved)
+    return Posterior(constant + log_integral, error, means, intervals, effective)
 
 
 def _approximation(target: _Target, peaks: Peaks, leader: int) -> Mixture:

@@ -16,9 +16,10 @@ from grammarnn.grammars.hierarchy import require_context_free
 from grammarnn.grammars.numbers import Number, common, precision
 from grammarnn.grammars.solver import Solver
 from grammarnn.grammars.spectral import Matrix, radius, side_of_one
-from grammarnn.grammars.system import System
+from grammarnn.grammars.system import System, Term
 
 Criticality = Literal["subcritical", "critical", "supercritical"]
+LONG_TERM = 8
 
 
 class Birth(NamedTuple):
@@ -150,11 +151,11 @@ class Branching:
             if parent not in outside:
                 continue
             head, inside = (rule, outside[parent]), tuple([given + child for child in children])
-            for place, child in enumerate(children):
+            befores, afters = _products(system, inside), _products(system, inside[::-1])
+            for child, before, after in zip(children, befores, afters[-2::-1], strict=False):
                 if child in outside:
-                    system.equations[outside[child]].append(
-                        head + inside[:place] + inside[place + 1 :]
-                    )
+                    system.equations[outside[child]].append(head + before + after)
+            inside = befores[-1]
             if not per_terminal:
                 system.equations[total] += [head + inside] * tokens
                 continue
@@ -205,6 +206,15 @@ class Branching:
                     on_right.add(group)
         nested = on_left & on_right
         return [symbol.name for i, symbol in enumerate(symbols) if group_of.get(i) in nested]
+
+
+def _products(system: System, factors: Term) -> list[Term]:
+    """A short term for each prefix of a product, so that a long rule costs only its length."""
+    products: list[Term] = [()]
+    for factor in factors:
+        term = (*products[-1], factor)
+        products.append(term if len(term) <= LONG_TERM else (system.add([term]),))
+    return products
 
 
 def _offspring(births: list[Birth]) -> dict[int, list[int]]:

@@ -6,6 +6,7 @@ Jacobian, which slows the last digits but does not limit them.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from decimal import Decimal, getcontext
 from typing import Any
 
@@ -21,6 +22,8 @@ Inverse = Callable[[list[Decimal]], list[Decimal]]
 SMALL_BLOCK = 16
 ELIMINATION_BUDGET = 20_000_000
 FLOAT_STEPS = 120
+NEAR = Decimal("1e-24")
+REFINEMENTS = 4
 
 
 def evaluate(polynomial: Polynomial, x: Sequence[Any]) -> Any:
@@ -62,10 +65,10 @@ def newton(
         for i, polynomial in enumerate(polynomials):
             start[i] = evaluate(polynomial, start)
     if len(polynomials) > SMALL_BLOCK:
-        try:
-            return _iterate(polynomials, start, _in_floats(polynomials), FLOAT_STEPS)
-        except Diverges:
-            pass
+        progress = list(start)
+        for method in (_in_floats, _deflated):
+            with suppress(Diverges):
+                return _iterate(polynomials, progress, method(polynomials), FLOAT_STEPS)
     return _iterate(polynomials, start, _in_decimals(polynomials), 4 * getcontext().prec + 200)
 
 
@@ -77,13 +80,16 @@ def rounding(polynomials: list[Polynomial]) -> Decimal:
 
 def _iterate(
     polynomials: list[Polynomial],
-    x: list[Decimal],
+    progress: list[Decimal],
     linearise: Callable[[list[Decimal]], Inverse],
     steps: int,
 ) -> tuple[list[Decimal], Inverse]:
-    noise = rounding(polynomials)
+    """`progress` is the start, and is moved on while floats are sure to be below the solution."""
+    x, noise, far = progress, rounding(polynomials), True
     for _ in range(steps):
         residual = [evaluate(p, x) - value for p, value in zip(polynomials, x, strict=True)]
+        if far := far and any(gap > NEAR * value for gap, value in zip(residual, x, strict=True)):
+            progress[:] = x
         inverse = linearise(x)
         if all(abs(gap) <= noise * value for gap, value in zip(residual, x, strict=True)):
             if min(inverse(x)) <= 0:  # a solution, but not the least
@@ -137,6 +143,38 @@ def _in_floats(polynomials: list[Polynomial]) -> Callable[[list[Decimal]], Inver
             scale = max(map(abs, relative)) or Decimal(1)
             steps = solve(np.array([float(entry / scale) for entry in relative])).tolist()
             return [Decimal(step) * scale * value for step, value in zip(steps, x, strict=True)]
+
+        return inverse
+
+    return linearise
+
+
+def _deflated(polynomials: list[Polynomial]) -> Callable[[list[Decimal]], Inverse]:
+    """For a Jacobian that floats take for singular. Without unknown 0 it no longer is."""
+
+    def linearise(x: list[Decimal]) -> Inverse:
+        matrix, zero = jacobian(polynomials, x), Decimal(0)
+        others: list[Polynomial] = [
+            [(entry, (j,)) for j, entry in row.items() if j] for row in matrix.values()
+        ]
+        first, others[0] = others[0], []
+        roughly = _in_floats(others)(x)
+
+        def solve(vector: list[Decimal]) -> list[Decimal]:
+            vector, y = [zero, *vector[1:]], [zero] * len(x)
+            for _ in range(REFINEMENTS):
+                gaps = [b + evaluate(p, y) - v for b, p, v in zip(vector, others, y, strict=True)]
+                y = [value + step for value, step in zip(y, roughly(gaps), strict=True)]
+            return y
+
+        returns = solve([row.get(0, zero) for row in matrix.values()])
+        if (pivot := 1 - matrix[0].get(0, 0) - evaluate(first, returns)) <= 0:
+            raise Diverges
+
+        def inverse(vector: list[Decimal]) -> list[Decimal]:
+            y = solve(vector)
+            head = (vector[0] + evaluate(first, y)) / pivot
+            return [head, *(value + head * r for value, r in zip(y[1:], returns[1:], strict=True))]
 
         return inverse
 

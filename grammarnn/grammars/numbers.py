@@ -53,7 +53,11 @@ def fraction_text(value: object) -> str | None:
 def number_text(value: Number, whole: bool = False) -> str:
     """Fifteen digits at any scale, and the fraction too if it is short or `whole` asks for it."""
     with precision(15):
-        text = f"{(+to_decimal(value)).normalize():g}" if value < 1 else f"{float(value):.15g}"
+        text = (
+            f"{(+to_decimal(value)).normalize():g}"
+            if not 1 <= value < 1e15
+            else f"{float(value):.15g}"
+        )
     fraction = fraction_text(value) if whole or bits(value) < 150 else None
     return f"{text} = {fraction}" if fraction and fraction != text else text
 

@@ -62,7 +62,7 @@ class Analysis:
 
     @property
     def expected_length(self) -> float | None:
-        return None if self.mean is None else float(self.mean)
+        return None if self.mean is None else float(self.mean if self.mean < 1e308 else math.inf)
 
     @property
     def self_embedding(self) -> bool | None:

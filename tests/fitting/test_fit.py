@@ -73,7 +73,7 @@ def test_an_unambiguous_grammar_has_a_closed_form():
     ("text", "words", "alpha"),
     [
         (AMBIGUOUS.format(*["1/4"] * 4), ["aab", "ab", "aaaa", "b", "baa"], 1.0),
-        (AMBIGUOUS.format(*["1/4"] * 4), ["aab", "ab", "aaa"], 0.2),
+        (AMBIGUOUS.format(*["1/4"] * 4), ["aab", "ab", "aaa"], 0.5),
         (
             "S -> A T [1]\nA -> 'a' [.5] | 'a' A [.3] | A 'a' [.2]\nT -> 'b' [.5] | 'c' [.5]",
             ["aab", "aaac", "ab"],
@@ -122,6 +122,14 @@ def test_maximum_likelihood_through_critical_empty_rules():
     )
     assert result.initial_log_likelihood == -math.inf and result.converged
     assert result.log_likelihood == pytest.approx(-optimize.minimize(loss, [0, 0]).fun, abs=1e-5)
+
+
+def test_a_sparse_prior_is_refused_only_where_it_would_be_inexact():
+    with pytest.raises(InputError, match="or more"):
+        fit(AMBIGUOUS.format(*["1/4"] * 4), ["a b"], dirichlet=0.1)
+    result = fit("example:catalan", ["a a a a a"], dirichlet=0.01)
+    ratio = special.betaln(2.01, 3.01) - special.betaln(0.01, 0.01)
+    assert result.log_evidence == pytest.approx(math.log(2) + ratio)
 
 
 def test_restarts_leave_a_symmetric_saddle():

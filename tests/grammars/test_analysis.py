@@ -114,6 +114,17 @@ def test_criticality_is_exact_where_floats_cannot_tell(size, side):
     assert process.criticality == ["subcritical", "critical", "supercritical"][side + 1]
 
 
+def test_a_large_cycle_nearer_to_critical_than_floats_can_tell():
+    gap = Fraction(1, 10**20)
+    process = Branching(tangle(120, HALF + gap))
+    assert float(process.expected_length) == pytest.approx(float((HALF + gap) / (2 * gap)), 1e-13)
+
+
+def test_a_long_rule():
+    text = "S -> " + "A B " * 20 + "[1]\nA -> 'a' [1/3] | [1/6]\nB -> 'b' 'b' [1/7] | 'b' [4/7]"
+    assert analyze(text).mean == 20 * (Fraction(2, 3) + Fraction(6, 5))
+
+
 def test_ten_thousand_rules_in_a_chain_with_a_tiny_answer():
     lines = [f"N{i} -> 'a' N{i + 1} [1/4] | N{i} 'b' [1/2]" for i in range(5000)]
     result = analyze([*lines, "N5000 -> [1]"], lengths=0).to_json()

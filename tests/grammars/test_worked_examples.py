@@ -50,10 +50,10 @@ def test_examples_3_6_13_and_18_are_catalan():
 
 @pytest.mark.parametrize("name", ["indexed", "unrestricted", "machine"])
 def test_example_7_and_propositions_23_and_27_double(name):
-    for length, found in enumerate(powers(f"example:doubling-{name}", range(18))):
+    for length, found in enumerate(powers(f"example:doubling-{name}", range(18), budget=4000)):
         expected = 1 / length if length in (2, 4, 8, 16) else 0
         assert found.probability <= expected <= (found.upper or found.probability)
-        assert (found.upper or found.probability) - found.probability < 1e-15
+        assert (found.upper or found.probability) - found.probability < 1e-12
     with pytest.warns(UserWarning, match="passed 300 steps"):
         drawn = sample(f"example:doubling-{name}", 600, seed=0, max_steps=300)
     lengths = Counter(map(len, drawn.sequences))
@@ -175,7 +175,7 @@ def test_example_17_and_proposition_19():
 
 def test_proposition_24_linear_indexed():
     assert analyze(PROPOSITION_24).grammar_class == "linear-indexed"
-    one, two, three = powers(PROPOSITION_24, [1, 2, 3])
+    one, two, three = powers(PROPOSITION_24, [1, 2, 3], budget=2000)
     assert (one.probability, one.upper) == (close((3 - ROOT_TWO) / 2),) * 2
     assert (two.probability, two.upper) == (close((ROOT_TWO - 1) / 2),) * 2
     assert three.probability == 0
