@@ -32,7 +32,7 @@ class Effort(NamedTuple):
         kept = [self.rounds[0]]
         for wanted in self.rounds[1:]:
             affordable = min(wanted, self.ceiling / normal_work(corpus) - sum(kept))
-            if affordable >= kept[0]:
+            if affordable >= kept[0] / 2:
                 kept.append(affordable)
         return kept
 
@@ -43,6 +43,6 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "quick": Effort(4, (0.3,), 0.0, 0.0),
-    "normal": Effort(4, (1.0, 1.5, 4.0), 40e9, 3.0),
+    "normal": Effort(4, (1.0, 1.5, 4.0), 33e9, 3.0),
     "thorough": Effort(8, (3.0, 6.0, 12.0), 300e9, TOLERANCE),
 }

@@ -14,6 +14,7 @@ from grammarnn import Corpus, Prior
 from grammarnn.corpora.examples import LANGUAGES, generate
 from grammarnn.inference.exact import exact
 from grammarnn.inference.resampling import effective_size, log_mean, systematic
+from grammarnn.models.greibach import particles
 from grammarnn.models.greibach.anchor import log_anchor_weight
 from grammarnn.models.greibach.cells import distance, log_shares
 from grammarnn.models.greibach.chain import Chain
@@ -95,6 +96,23 @@ def test_any_anchor_is_unbiased(symbols, regular, rng):
     anchor = derivations(symbols, [1, 0, 1, 1, 0, 1, 0])
     values = [sample(problem, anchor, 4000, 1.0, rng)[1].log_evidence for _ in range(8)]
     assert log_mean(np.array(values)) == pytest.approx(exact(problem).log_evidence, abs=0.08)
+
+
+@both_classes
+def test_strings_drawn_beside_their_own_anchors_are_unbiased(regular, rng, monkeypatch):
+    monkeypatch.setattr(particles, "SELF_TAUGHT", -np.inf)
+    problem = Problem(Corpus.of(["ab", "aab", "ab"]), Prior(1.5, 2, 0.55, 1.3, 0.5), regular)
+    anchor = derivations([0, 1, 0, 2, 1, 0, 3], [1, 0, 1, 1, 0, 1, 0])
+    values = [sample(problem, anchor, 4000, 1.0, rng)[1].log_evidence for _ in range(8)]
+    assert log_mean(np.array(values)) == pytest.approx(exact(problem).log_evidence, abs=0.08)
+
+
+@both_classes
+def test_one_long_string_is_explained_by_the_grammar_that_it_teaches(regular, rng):
+    problem = Problem(Corpus.of(["abc" * 50]), Prior(), regular)
+    anchor = derivations([0, *[1, 2, 3] * 49, 1, 2], [1] * 149 + [0])
+    found = smc_evidence(problem, [Mode(anchor, 0.0)], 1e8, rng).log_evidence
+    assert -0.5 < found - log_joint(problem, anchor) < 4
 
 
 @given(problems, st.integers(0, 10**6))

@@ -107,7 +107,7 @@ def test_later_rounds_stay_under_the_ceiling():
     assert effort.Effort(4, (1, 2, 4), 4.5 * unit, 0).rounds_for(corpus) == pytest.approx(
         [1, 2, 1.5]
     )
-    assert effort.Effort(4, (1, 2, 4), 0.5 * unit, 0).rounds_for(corpus) == [1]
+    assert effort.Effort(4, (1, 2, 4), 1.4 * unit, 0).rounds_for(corpus) == [1]
 
 
 def test_the_command_keeps_a_run_that_tensorboard_shows(tmp_path, capsys):

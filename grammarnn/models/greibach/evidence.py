@@ -18,7 +18,7 @@ from grammarnn.inference.resampling import log_mean, systematic
 from grammarnn.models.greibach.cells import distance, log_claim, log_shares
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import Derivations, Mode
-from grammarnn.models.greibach.particles import sample
+from grammarnn.models.greibach.particles import PLAIN_LENGTH, sample
 from grammarnn.models.greibach.prior import Problem
 
 MOVES = 1.5  # Metropolis-Hastings moves for each string taken in
@@ -83,7 +83,7 @@ def smc_evidence(
     upkeep = 1_000 * min(len(problem.corpus.sequences) + 20, 600)
     particles = budget / ((1 + MOVES) * chain.work + upkeep)
     pilot = min(PILOT_SHARE * particles, MAX_PARTICLES / 8)
-    if pilot < MIN_PARTICLES:
+    if pilot < MIN_PARTICLES or max(map(len, problem.corpus.sequences)) > PLAIN_LENGTH:
         return divided(problem, *_allot(modes, particles, each), rng)
 
     plain = [unanchored(problem, pilot, rng).log_evidence for _ in range(3)]

@@ -27,8 +27,10 @@ class Explorer:
         earlier = self.search.history[-1:]
         share = 0.1 if self.problem.regular else 0.3
         starts = seeds.restarts(self._grammars, share * budget, WALKERS)
-        if self.problem.regular:
-            starts = [*seeds.markov(self._grammars), *sorted(starts, key=_rank)[:2]]
+        markov = seeds.markov(self._grammars)
+        starts = (
+            [*markov, *sorted(starts, key=_rank)[:2]] if self.problem.regular else starts or markov
+        )
         self.search.race([*starts, *earlier], (1 - share) * budget)
 
     def learn_from(self, theirs: Sequence[Fit], budget: float) -> None:

@@ -15,6 +15,7 @@ from grammarnn.compiled import kernel
 from grammarnn.models.greibach import edits
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import Counts, Derivations, rule_counts
+from grammarnn.models.greibach.particles import PLAIN_LENGTH
 from grammarnn.models.greibach.variational import Fit, Fitter
 
 Option = TypeVar("Option")
@@ -242,6 +243,8 @@ class Neighbourhood:
     def shake(self) -> Start:
         """A few sweeps of the collapsed sampler, which may invent any rule."""
         problem = self._fitter.problem
+        if len(problem.corpus.sequences) == 1 and problem.corpus.tokens > PLAIN_LENGTH:
+            return None
         chain = Chain(problem, self._derivations, self._rng)
         derivations = chain.sweep(int(self._rng.geometric(0.25)))
         self._fitter.work += chain.work + 300 * problem.corpus.tokens + 300_000

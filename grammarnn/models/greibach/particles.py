@@ -6,6 +6,9 @@ trades that derivation for a sum over all of them. Strings that the anchor lacks
 When a step removes the anchor's last use of a non-terminal, the state before it knew which atom
 that was and the state after it does not. The weight then carries a normalised guess at the atom,
 made from the state after: any such guess is unbiased, and a good one adds no variance.
+
+A new derivation is drawn with the other strings' counts frozen. That cannot find a grammar which a
+long string mostly teaches itself, so such a string is drawn while its anchored counts are seated.
 """
 
 import math
@@ -14,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from grammarnn.charts.fused import START, empty_chart
+from grammarnn.charts.fused import START, Chart, empty_chart
 from grammarnn.compiled import kernel
 from grammarnn.corpora.corpus import Strings
 from grammarnn.inference import smc
@@ -37,13 +40,17 @@ from grammarnn.models.greibach.seating import (
     Seating,
     allocate,
     inherit,
+    log_frozen,
     member,
     read_out,
     shift,
     sweep_up,
 )
 
+#: A longer string that is added with no grammar to follow invents more rules than a chart can hold.
+PLAIN_LENGTH = 300
 REFRESH_EVERY = 150  # moves
+SELF_TAUGHT = 5.0  # nats gained by reuse within the string
 
 
 class _Plan(NamedTuple):
@@ -53,10 +60,11 @@ class _Plan(NamedTuple):
     moves: float  # Metropolis-Hastings moves after each step
     anchor: np.ndarray  # the anchor's left side for each token, or ABSENT
     last: np.ndarray  # for each of the anchor's symbols, the step that releases its last use
+    self_taught: np.ndarray  # for each string, whether it is drawn before its anchor is unseated
 
 
 @kernel
-def _log_guess(seating: Seating, plan: _Plan, step: int) -> float:
+def _log_guess(seating: Seating, plan: _Plan, step: int, released: int) -> float:
     """The log probability of guessing the atoms whose last anchored use this step has unseated.
 
     An atom is likely if the released strings use it where the anchor used the non-terminal.
@@ -70,7 +78,7 @@ def _log_guess(seating: Seating, plan: _Plan, step: int) -> float:
     total = 0.0
     for leaving in np.flatnonzero(plan.last == step):
         overlap = np.zeros(size)
-        for string in plan.order[:step]:
+        for string in plan.order[:released]:
             for at in range(plan.strings.starts[string], plan.strings.starts[string + 1]):
                 if plan.anchor[at] == leaving:
                     overlap[seating.tables.rules[seating.slots[at]].left] += 1
@@ -86,6 +94,40 @@ def _log_guess(seating: Seating, plan: _Plan, step: int) -> float:
         total -= math.log1p(scores.sum())
         open_[leaving] = False
     return total
+
+
+@kernel
+def _take(
+    seating: Seating, plan: _Plan, step: int, chart: Chart, scratch: Scratch, rng: Generator
+) -> tuple[Chart, float]:
+    """Release or add one string; return its log weight too."""
+    strings, string = plan.strings, plan.order[step]
+    part = slice(strings.starts[string], strings.starts[string + 1])
+    log_weight, early = 0.0, plan.self_taught[string]
+    if plan.anchor[part.start] != ABSENT:
+        tokens, old = strings.tokens[part], seating.slots[part].copy()
+        if early:
+            chart, log_weight = add_string(seating, strings, string, chart, scratch, rng)
+        log_weight -= shift(seating, tokens, old, -1)
+        if step in plan.last:
+            log_weight += _log_guess(seating, plan, step, step + early)
+        sweep_up(seating.tables, tokens, old)
+        if early:
+            return chart, log_weight
+    chart, added = add_string(seating, strings, string, chart, scratch, rng)
+    return chart, log_weight + added
+
+
+@kernel
+def _reuse(population: Seating, strings: Strings, held: np.ndarray) -> np.ndarray:
+    """How many nats each held string gains by using its own rules again."""
+    seating, gains = member(population, 0), np.zeros(len(strings.counts))
+    for string in held:
+        part = slice(strings.starts[string], strings.starts[string + 1])
+        tokens, slots = strings.tokens[part], seating.slots[part]
+        gains[string] = shift(seating, tokens, slots, -1) - log_frozen(seating, tokens, slots)
+        shift(seating, tokens, slots, 1)
+    return gains
 
 
 @kernel
@@ -105,15 +147,7 @@ def _advance(
                 if scratch.meter[0].tried % REFRESH_EVERY == 0:
                     refresh(seating, plan.pins, rng)
                 chart = resample_string(seating, strings, string, chart, scratch, rng)
-            string = plan.order[step]
-            part = slice(strings.starts[string], strings.starts[string + 1])
-            if plan.anchor[part.start] != ABSENT:
-                tokens, slots = strings.tokens[part], seating.slots[part]
-                log_weights[index] -= shift(seating, tokens, slots, -1)
-                if step in plan.last:
-                    log_weights[index] += _log_guess(seating, plan, step)
-                sweep_up(seating.tables, tokens, slots)
-            chart, log_weight = add_string(seating, strings, string, chart, scratch, rng)
+            chart, log_weight = _take(seating, plan, step, chart, scratch, rng)
             log_weights[index] += log_weight
     return log_weights
 
@@ -153,15 +187,17 @@ class Particles:
         np.maximum.at(last, labels[labels > FRESH], steps[labels > FRESH])
         self.size, self.steps, self.log_start = size, len(order), 0.0
         self._rng, self._scratch = rng, scratch_for(strings)
+        reuse = np.zeros(len(single))
         if (labels != ABSENT).any():
             anchor = Derivations(labels, anchor.arities if anchor else np.zeros_like(labels))
             self._state = seated(problem, anchor, size, room, rng)
+            reuse = _reuse(self._state, strings, held)
             _spread(self._state, pins, rng)
             self.log_start = log_anchor_weight(problem, anchor, rng)
         else:
             self._state = allocate(strings, len(problem.corpus.alphabet), size, room)
             open_restaurants(self._state, pins, rng)
-        self._plan = _Plan(strings, order, pins, float(moves), labels, last)
+        self._plan = _Plan(strings, order, pins, float(moves), labels, last, reuse > SELF_TAUGHT)
 
     def advance(self, start: int, stop: int) -> np.ndarray:
         return _advance(self._state, self._plan, (start, stop), self._scratch, self._rng)

@@ -1,5 +1,6 @@
 """Where the search starts: no one way of starting finds every kind of grammar."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from itertools import product
@@ -13,7 +14,7 @@ from grammarnn.inference.search import COOLING, Search
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import Derivations, rule_counts, rules_used
 from grammarnn.models.greibach.landscape import Grammars
-from grammarnn.models.greibach.particles import sample
+from grammarnn.models.greibach.particles import PLAIN_LENGTH, sample
 from grammarnn.models.greibach.variational import Fit
 
 SAMPLE_STRINGS, SAMPLE_TOKENS = 150, 2_500
@@ -42,6 +43,8 @@ def markov(grammars: Grammars) -> list[Fit]:
 def sequential(grammars: Grammars, budget: float) -> Iterator[Fit]:
     """Grammars grown string by string, shortest first: the way to long rules."""
     problem, stop, size = grammars.problem, grammars.work + budget, 4
+    if max(map(len, problem.corpus.sequences)) > PLAIN_LENGTH:
+        return
     while (before := grammars.work) < stop:
         population, run = sample(problem, None, size, 1.0, grammars.rng)
         grammars.fitter.work += population.work
@@ -73,7 +76,8 @@ def dense(grammars: Grammars, budget: float) -> Iterator[Fit]:
 def _sample(corpus: Corpus, rng: Generator) -> Corpus:
     """A few of the sequences, with a leaning towards short ones."""
     lengths = np.diff(corpus.strings.starts)
-    order = np.argsort(lengths * rng.exponential(size=len(lengths)))[:SAMPLE_STRINGS]
+    order = np.argsort(lengths * rng.exponential(size=len(lengths)))
+    order = order[lengths[order] <= max(PLAIN_LENGTH, lengths.min())][:SAMPLE_STRINGS]
     kept = order[: max(np.searchsorted(np.cumsum(lengths[order]), SAMPLE_TOKENS, "right"), 1)]
     return replace(corpus, sequences=tuple(corpus.sequences[index] for index in kept))
 
@@ -93,13 +97,15 @@ def restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
             rng,
         )
         fits.append(grammars.fit(rule_counts(problem.corpus.strings, chain.sweep(0)), gentle=3))
-    return fits
+    return [fit for fit in fits if math.isfinite(fit.bound)]
 
 
 def _best_restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
     fits: list[Fit] = []
     for batch in (sequential(grammars, budget / 2), dense(grammars, budget / 2)):
-        different = {grammars.identity(fit): fit for fit in batch}.values()
+        different = {
+            grammars.identity(fit): fit for fit in batch if math.isfinite(fit.bound)
+        }.values()
         fits += sorted(different, key=lambda fit: -fit.bound)[: count // 2]
     return fits
 

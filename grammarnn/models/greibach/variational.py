@@ -34,6 +34,7 @@ from grammarnn.models.greibach.seating import base_weights
 from grammarnn.models.restaurant import digamma, log_rising
 
 DEAD = 1e-3  # the expected count below which a rule is dropped
+MAX_PAIR_CELLS = 25_000_000  # pairs times the longest string's length squared: bounds a chart
 
 
 @dataclass(frozen=True)
@@ -198,6 +199,7 @@ class Fitter:
 
     def __init__(self, problem: Problem, shapes: Forest | None = None) -> None:
         self.problem, self.work, self.shaped = problem, 0.0, shapes is not None
+        self._longest = max(map(len, problem.corpus.sequences))
         self._pins, self._forest = pins_of(problem), shapes or suffix_trie(problem.corpus.distinct)
 
     def _pack(self, counts: Counts) -> tuple[Tables, np.ndarray, np.ndarray]:
@@ -215,6 +217,8 @@ class Fitter:
             )
             steps = (10, 0) if gentle > 10 else (gentle, 20)
             shaped = self.shaped or len(tables.pairs) == 0
+            if not shaped and len(tables.pairs) * self._longest**2 > MAX_PAIR_CELLS:
+                return Fit(counts, -math.inf)
             evidence = _Evidence(self.problem.corpus.distinct, self._forest, shaped)
             bound, work, stopped = _ascend(tables, evidence, state, self._pins, steps, target)
             self.work, gentle = self.work + work, gentle - steps[0]
