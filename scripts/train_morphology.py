@@ -4,11 +4,9 @@ For example: python scripts/train_morphology.py example:lexicon --model all --ou
 Watch it with: tensorboard --logdir runs
 """
 
-from grammarnn.cli import Parser, execute, morphology, options
+import sys
+
+from grammarnn.cli import main
 
 if __name__ == "__main__":
-    parser = Parser(description=__doc__, allow_abbrev=False)
-    morphology.configure(parser)
-    options.add_json(parser)
-    parser.set_defaults(run=morphology.run)
-    raise SystemExit(execute(parser))
+    raise SystemExit(main(["morphology", *sys.argv[1:]]))

@@ -14,7 +14,7 @@ from grammarnn.devices import resolve_device
 from grammarnn.errors import InputError, InputWarning
 from grammarnn.models.morphology.forest import Bank
 from grammarnn.models.morphology.prior import MorphologyPrior
-from grammarnn.workflows.grammar_input import check_counts
+from grammarnn.workflows.grammar_input import check_counts, uncollected
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.productivity import settings as options
 from grammarnn.workflows.productivity.affixes import (
@@ -75,8 +75,9 @@ def morphology(
         jobs or cpu_count(),
     )
     _check(settings, generate)
-    lexicon = read_trees(trees)
-    bank = Bank(lexicon)
+    with uncollected():
+        lexicon = read_trees(trees)
+        bank = Bank(lexicon)
     processes = find_processes(bank)
     contests = find_contests(bank, processes, options.listed(rivals), options.listed(after))
     split = Split(lexicon, _stream(settings, "split")) if held_out else None
@@ -148,7 +149,9 @@ def _stream(settings: Settings, purpose: str) -> Generator:
 def _fit(model: str, title: str, bank: Bank, settings: Settings, monitor: Monitor) -> Fitted:
     fitted = fit_model(model, bank, settings, _stream(settings, title), monitor)
     if not fitted.diagnostics.get("converged", True):
-        warnings.warn(f"{title} has not converged; try a higher effort", InputWarning, stacklevel=3)
+        warnings.warn(
+            f"{title} has not converged; a higher effort may help", InputWarning, stacklevel=3
+        )
     return fitted
 
 

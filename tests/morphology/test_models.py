@@ -89,14 +89,13 @@ def test_a_seating_scores_as_the_list_of_its_fragments(counts):
     assert probabilities(memory, words) == pytest.approx(expected, rel=1e-9)
 
 
-def test_the_samplers_prediction_is_the_ratio_of_two_exact_evidences():
-    counts, new = {"(N (A b) -ity)": 3, "(N (A c) -ness)": 1, "(A b)": 4}, "(N (A b) -ness)"
-    banks = [Bank(read_trees(words)) for words in (counts, counts | {new: 1})]
-    before, after = (
-        sum(oracles.enumerate_states(b.trees, b.counts, PRIOR).values()) for b in banks
-    )
-    found = probabilities(sampled(banks[0], PRIOR, 4000), [parse_tree(new)])
-    assert found == pytest.approx([after / before], rel=0.02)
+@pytest.mark.parametrize("word", ["(N (A b) -ness)", "(N (A c) -ness)", "(N (A b) -ity)", "(A c)"])
+def test_the_samplers_prediction_is_the_ratio_of_two_exact_evidences(word):
+    bank = Bank(read_trees({"(N (A b) -ity)": 3, "(N (A c) -ness)": 1, "(A b)": 4}))
+    before = oracles.enumerate_states(bank.trees, bank.counts, PRIOR)
+    after = oracles.enumerate_states([*bank.trees, parse_tree(word)], [*bank.counts, 1], PRIOR)
+    found = probabilities(sampled(bank, PRIOR, 3000), [parse_tree(word)])
+    assert found == pytest.approx([sum(after.values()) / sum(before.values())], rel=0.02)
 
 
 def test_mdpcfg_and_mag_by_hand():

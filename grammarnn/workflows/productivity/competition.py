@@ -79,7 +79,7 @@ def find_contests(
     for name, found in zip(after, named, strict=True):
         if not any(contest.after in found for contest in contests):
             raise InputError(f"{name} makes no category that the rival affixes attach to")
-    return contests
+    return contests if after else sorted(contests, key=lambda contest: -sum(contest.types))
 
 
 def judge(predictor: Predictor, contests: Sequence[Contest]) -> list[dict[str, Any]]:

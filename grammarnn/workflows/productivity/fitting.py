@@ -37,7 +37,7 @@ def fit_model(
     if model in COUNTED:
         return Fitted(COUNTED[model](bank, prior))
     infer = _sample if settings.inference == "sampler" else _approximate
-    memory, diagnostics = infer(model, bank, prior, settings, rng, monitor)
+    memory, diagnostics = infer(model, bank, settings, rng, monitor)
     tables = bank.rules.by_category(memory.base - prior.rules)
     draws = {
         "tables": tables,
@@ -60,16 +60,11 @@ def _starts(bank: Bank, rng: Generator) -> list[tuple[Bank, Generator]]:
 
 
 def _sample(
-    model: str,
-    bank: Bank,
-    prior: MorphologyPrior,
-    settings: Settings,
-    rng: Generator,
-    monitor: Monitor,
+    model: str, bank: Bank, settings: Settings, rng: Generator, monitor: Monitor
 ) -> tuple[Memory, dict[str, Any]]:
     from grammarnn.models.morphology.chain import Chain, memory_of
 
-    effort, words = EFFORTS[settings.effort], len(bank.trees)
+    prior, effort, words = settings.prior_of(model), EFFORTS[settings.effort], len(bank.trees)
     sweeps = effort.thinning * int(np.clip(_SMALL // len(bank.words.rule), 1, 10))
     rounds = -(-effort.burn_in // effort.thinning)
     if prior.discount is None or prior.concentration is None:
@@ -111,19 +106,15 @@ def r_hat(trace: np.ndarray) -> float:
 
 
 def _approximate(
-    model: str,
-    bank: Bank,
-    prior: MorphologyPrior,
-    settings: Settings,
-    rng: Generator,
-    monitor: Monitor,
+    model: str, bank: Bank, settings: Settings, rng: Generator, monitor: Monitor
 ) -> tuple[Memory, dict[str, Any]]:
     from grammarnn.models.morphology import variational
     from grammarnn.models.morphology.program import StickProgram
     from grammarnn.models.morphology.truncation import Truncation
     from grammarnn.models.sticks import seeded
 
-    effort, space, changes = EFFORTS[settings.effort], Truncation(bank, prior, settings.device), []
+    effort, changes = EFFORTS[settings.effort], []
+    space = Truncation(bank, settings.prior_of(model), settings.device)
 
     def watch(step: int, change: float) -> None:
         changes.append(change)

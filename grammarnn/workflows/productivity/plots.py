@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from grammarnn.workflows.productivity.results import ModelResult, Morphology
 
-_ROWS, _LABELLED = 12, 8
+_ROWS, _LABELLED = 12, 3
 _STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -63,8 +63,10 @@ def _ordering(axes: Axes, model: ModelResult) -> None:
 
 def _competition(axes: Axes, model: ModelResult) -> None:
     rows = model.competition[:_ROWS]
-    forms = [[row[key].rpartition(":")[0] for key in ("first", "second", "after")] for row in rows]
-    labels = ["{} over {}, after {}".format(*form) for form in forms]
+    rivals = [[row[key].rpartition(":")[0] for key in ("first", "second")] for row in rows]
+    labels = [
+        f"{a} over {b}, after {row['after']}" for (a, b), row in zip(rivals, rows, strict=True)
+    ]
     _dots(axes, labels, [row["log_odds"] for row in rows], [row["interval"] for row in rows])
     axes.plot([row["median"] for row in rows], range(len(rows)), "|", color="C1", label="median")
     axes.axvline(0, color="grey", linewidth=0.5)

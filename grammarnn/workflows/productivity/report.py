@@ -71,7 +71,7 @@ def _sections(model: ModelResult, top: int) -> Iterator[str]:
         figure = "{log_evidence:,.2f} +- {error:.2f}".format_map(found_evidence)
         yield f"{name}: log evidence by {estimator}: {figure}{bound}"
     if not model.diagnostics.get("converged", True):
-        yield f"{name}: the fit has not converged; try a higher --effort"
+        yield f"{name}: the fit has not converged; a higher --effort may help"
 
 
 def spreadsheets(result: Morphology) -> dict[str, str]:
