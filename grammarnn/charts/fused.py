@@ -160,7 +160,7 @@ def _fill_pair(chart: Chart, tables: Tables, level: int, pair: int) -> None:
 
 @inner
 def _cubic_level(chart: Chart, tables: Tables, level: int, token: int) -> float:
-    """Fill a level for every end point; return the symbols' sum over the whole suffix."""
+    """Fill a level for every end point; return the symbols' sum over their longest span."""
     header, terminal, values = tables.header[0], tables.terminals[token], chart.values
     size, width, span = header.symbols, chart.widths[level], chart.widths[level - 1]
     below, here = chart.offsets[level - 1], chart.offsets[level]
@@ -209,10 +209,14 @@ def _cubic_level(chart: Chart, tables: Tables, level: int, token: int) -> float:
     for pair in range(header.pairs):
         if tables.pairs[pair].tail_uses > 0:
             _fill_pair(chart, tables, level, pair)
-    suffix = 0.0
-    for symbol in range(1, size):
-        suffix += values[np.uint64(here + symbol * width)]
-    return suffix
+    for column in range(level):
+        total = 0.0
+        for symbol in range(1, size):
+            if column == 0 or not tables.symbols[symbol].final:
+                total += values[np.uint64(here + symbol * width + column)]
+        if total > 0:
+            return total
+    return 0.0
 
 
 @inner

@@ -50,6 +50,8 @@ def run(population: Population, rng: Generator) -> Run:
     sizes, acceptance, before = [], [], population.moves()
     for start, stop in pairwise(edges):
         log_weights += population.advance(start, stop)
+        if not log_weights.max() < np.inf:
+            raise FloatingPointError("a particle's weight left the range of floating point")
         sizes.append(effective_size(log_weights))
         after = population.moves()
         if after[0] > before[0]:

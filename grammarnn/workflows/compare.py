@@ -29,6 +29,15 @@ from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.replicates import Replicates, exercise_kernels
 from grammarnn.workflows.run_folder import Folder, claim
 
+#: Beyond these, proposals so seldom reach what the posterior needs that all replicates err alike.
+SAMPLED_PINS = {
+    "m1": (0.01, 1e6),
+    "m2": (0.01, 1e6),
+    "p": (0.01, 0.99),
+    "rate": (0.01, 10.0),
+    "terminals": (1e-3, 1e6),
+}
+
 
 def compare(
     corpus: Corpus | str | PathLike[str] | Iterable[str | Sequence[str]],
@@ -61,6 +70,8 @@ def compare(
     if estimator == "exact":
         for regular in (True, False):
             check_size(Problem(sequences, settings.prior, regular))
+    else:
+        _check_pins(settings.prior)
     with claim(out, "compare", asdict(settings), overwrite=overwrite) as run:
         compile_once(exercise_kernels)
         with Monitor(run.events) as monitor:
@@ -99,6 +110,16 @@ def _pooled(estimates: Sequence[Estimate], grammar: Grammar) -> Evidence:
     values = tuple(float(estimate.log_evidence) for estimate in estimates)
     left_out = fmean(estimate.truncated_mass for estimate in estimates)
     return Evidence(*pool(values), values, left_out, grammar)
+
+
+def _check_pins(prior: Prior) -> None:
+    for key, (least, greatest) in SAMPLED_PINS.items():
+        value = getattr(prior, key)
+        if isinstance(value, float) and not least <= value <= greatest:
+            raise InputError(
+                f"prior: only the exact estimator is reliable at {key}={value:g}; "
+                f"the others take {least:g} to {greatest:g}"
+            )
 
 
 def _device(name: str, estimator: str) -> str:

@@ -31,6 +31,16 @@ def test_an_unambiguous_grammar_is_bounded_by_its_joint_probability(name):
     assert fit.bound == pytest.approx(log_joint(grammars.problem, derivations), abs=0.15)
 
 
+def test_a_long_nested_string_does_not_underflow():
+    opened = np.random.default_rng(0).integers(20, size=300).tolist()
+    corpus = Corpus.of([[*(f"({k}" for k in opened), "x", *(f"){k}" for k in opened[::-1])]])
+    symbols = [0, *[1] * 300, *(2 + k for k in opened[::-1])]
+    derivations = Derivations(np.array(symbols), np.array([2] * 300 + [0] * 301))
+    grammars = Grammars(Problem(corpus, PINNED, False), np.random.default_rng(0))
+    fit = grammars.fit(rule_counts(corpus.strings, derivations))
+    assert fit.bound == pytest.approx(log_joint(grammars.problem, derivations), abs=3)
+
+
 def test_a_fit_drops_rules_that_it_does_not_need():
     grammars, fit, _ = generating_fit("reber", regular=True)
     others = range(1, edits.unused_symbol(fit.counts))

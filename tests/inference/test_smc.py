@@ -75,6 +75,15 @@ def test_default_hyperpriors(regular, rng):
     assert estimate(problem, rng) == pytest.approx(exact(problem).log_evidence, abs=0.05)
 
 
+@pytest.mark.parametrize(
+    "prior", [Prior(terminals=1e-3), Prior(rate=8), Prior(0.01, 0.01, 0.01, 0.01)]
+)
+@both_classes
+def test_the_most_extreme_pins(prior, regular, rng):
+    problem = Problem(Corpus.of(["abab", "ba"]), prior, regular)
+    assert estimate(problem, rng) == pytest.approx(exact(problem).log_evidence, abs=0.3)
+
+
 def test_long_rules_are_weighed_by_the_poisson_and_not_by_the_chart(rng):
     problem = Problem(Corpus.of(["abbbbbb"]), Prior(1, 1, 0.5, 2.5, "uniform"), False)
     found = unanchored(problem, 30_000, rng).log_evidence

@@ -139,6 +139,7 @@ def test_the_command_keeps_a_run_that_tensorboard_shows(tmp_path, capsys):
         ({"estimator": "best"}, "not one of smc"),
         ({"effort": 3}, "not one of quick"),
         ({"seed": 1.5}, "whole number"),
+        ({"prior": "rate=40"}, "only the exact estimator"),
         ({"jobs": 0}, "whole number"),
         ({"device": "tpu"}, "not one of auto"),
         ({"estimator": "exact"}, "too large"),

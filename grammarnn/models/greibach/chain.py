@@ -35,8 +35,10 @@ def seated(
     strings, pins = problem.corpus.strings, pins_of(problem)
     population = allocate(strings, len(problem.corpus.alphabet), particles, room)
     open_restaurants(population, pins, rng)
+    for name, pinned in (("m1", pins.m1), ("m2", pins.m2)):
+        population.hyper[name] = np.nan_to_num(pinned, nan=1.0)  # never start far out in a tail
     seat_all(population, strings, slot_numbers(derivations), derivations.arities.astype(np.int32))
-    settle(population, 0, pins, 25, rng)
+    settle(population, 0, pins, 30, rng)
     return population
 
 

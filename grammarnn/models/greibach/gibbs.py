@@ -154,7 +154,7 @@ def set_arity(tables: Tables, regular: bool, parameter: float) -> None:
     else:
         header.none = math.exp(-parameter)
         header.one = header.none * parameter
-        header.two, header.more = header.one * parameter / 2, parameter / 3
+        header.two, header.more = header.one * parameter / 2, min(parameter / 3, 0.8)
 
 
 @kernel
@@ -169,10 +169,14 @@ def _draw_weights(seating: Seating, pins: Pins, sums: Tally, rng: Generator) -> 
         entry = tables.symbols[symbol]
         entry.mass = mass
         entry.scale = 1 / (entry.count + hyper.m2) if symbol <= FRESH or entry.uses > 0 else 0.0
-    shares = np.ones(len(sums.terminals))
+    logs = np.zeros(len(sums.terminals))
     if not math.isinf(pins.terminals):
-        for token, count in enumerate(sums.terminals):
-            shares[token] = rng.standard_gamma(pins.terminals + count) + TINY
+        for token, shape in enumerate(sums.terminals + pins.terminals):
+            # In logs, since at a small shape every draw may underflow.
+            logs[token] = (
+                math.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential() / shape
+            )
+    shares = np.exp(logs - logs.max()) + TINY
     for token, share in enumerate(shares / shares.sum()):
         tables.terminals[token].base = hyper.m2 * share
     hyper.arity = pins.arity

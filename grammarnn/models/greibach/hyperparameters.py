@@ -60,11 +60,11 @@ def log_concentration_prior(log_value: float) -> float:
 
 @inner
 def redraw_concentration(value: float, tables: float, sizes: np.ndarray, rng: Generator) -> float:
-    """Two Metropolis steps on a concentration, given its restaurants' sizes and their tables."""
+    """A long and a short Metropolis step on a concentration, given its restaurants' tables."""
     here = math.log(value)
     score = log_concentration(here, tables, sizes) + log_concentration_prior(here)
-    for _ in range(2):
-        there = here + rng.standard_normal() * 3 / math.sqrt(1 + tables)
+    for stride in (1.0, 2.5 / math.sqrt(1 + tables)):
+        there = here + rng.standard_normal() * stride
         rival = log_concentration(there, tables, sizes) + log_concentration_prior(there)
         if math.log(rng.random()) < rival - score:
             here, score = there, rival

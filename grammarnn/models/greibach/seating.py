@@ -81,19 +81,18 @@ def inherit(population: Seating, parents: np.ndarray) -> None:
 
 @inner
 def base_weights(tables: Tables, terminal: int, body: int) -> tuple[float, float]:
-    """m2 H(rule), and the chart's stand-in for it, which is larger from arity 4 on."""
+    """m2 H(rule), and the chart's stand-in for it, whose tail over arities is geometric."""
     header, base = tables.header[0], tables.terminals[np.uint64(terminal)].base
     if body == EMPTY:
         return base * header.none, base * header.none
-    arity, excess, factor = 1, 1.0, header.one
+    arity, exact, stand_in = 1, base * header.one, base * header.one
     while body < 0:
-        pair = tables.pairs[~body]
-        base *= tables.symbols[pair.head].mass
-        arity, body = arity + 1, pair.tail
-        factor = header.two if arity == 2 else factor * header.more
-        excess *= max(arity / 3, 1.0)
-    base *= factor * tables.symbols[np.uint64(body)].mass
-    return base / excess, base
+        pair, arity = tables.pairs[~body], arity + 1
+        mass, body = tables.symbols[pair.head].mass, pair.tail
+        exact *= mass * header.one / header.none / arity
+        stand_in *= mass * (header.two / header.one if arity == 2 else header.more)
+    mass = tables.symbols[np.uint64(body)].mass
+    return exact * mass, stand_in * mass
 
 
 @inner
