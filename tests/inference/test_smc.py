@@ -76,11 +76,11 @@ def test_default_hyperpriors(regular, rng):
 
 
 @pytest.mark.parametrize(
-    "prior", [Prior(terminals=1e-3), Prior(rate=8), Prior(0.01, 0.01, 0.01, 0.01)]
+    "pins", ["terminals=0.001", "rate=8,p=0.99", "rate=0.01,p=0.01", "m1=0.01", "m2=0.01"]
 )
 @both_classes
-def test_the_most_extreme_pins(prior, regular, rng):
-    problem = Problem(Corpus.of(["abab", "ba"]), prior, regular)
+def test_the_most_extreme_pins(pins, regular, rng):
+    problem = Problem(Corpus.of(["abab", "ba"]), Prior.of(pins), regular)
     assert estimate(problem, rng) == pytest.approx(exact(problem).log_evidence, abs=0.3)
 
 
