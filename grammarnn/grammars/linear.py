@@ -12,7 +12,9 @@ from grammarnn.grammars.numbers import Budget
 Vector = dict[int, Any]
 
 DENSE_SIZE = 400
-KRYLOV_STEPS = 200
+KRYLOV_STEPS, RESTARTS = 200, 3
+#: Successes of BiCGSTAB after which a failure is put down to the matrix being singular.
+WELL_MIXED = 25
 
 
 class Diverges(ArithmeticError):
@@ -79,7 +81,7 @@ class FloatSolver:
     """For matrices of one pattern. Well-mixed ones suit BiCGSTAB; once it fails, sparse LU."""
 
     def __init__(self, size: int, rows: np.ndarray, columns: np.ndarray) -> None:
-        self._size, self._iterate = size, True
+        self._size, self._iterate, self._successes = size, True, 0
         self._rows, self._columns = (np.append(index, np.arange(size)) for index in (rows, columns))
 
     def inverse(self, entries: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -96,12 +98,16 @@ class FloatSolver:
         factors: list[Any] = []
 
         def solve(vector: np.ndarray) -> np.ndarray:
-            if self._iterate:
-                x, _ = linalg.bicgstab(matrix, vector, rtol=1e-11, maxiter=KRYLOV_STEPS)
-                allowed = 1e-9 * np.abs(vector).max() + 1e-14 * np.abs(x).max()
-                if np.abs(matrix @ x - vector).max() <= allowed:
+            x, gap = np.zeros(size), vector
+            for _ in range(min(self._successes + 1, RESTARTS) if self._iterate else 0):
+                x = x + linalg.bicgstab(matrix, gap, rtol=1e-11, maxiter=KRYLOV_STEPS)[0]
+                gap = vector - matrix @ x
+                if np.abs(gap).max() <= 1e-9 * np.abs(vector).max() + 1e-14 * np.abs(x).max():
+                    self._successes += 1
                     return x
-                self._iterate = False
+            if self._successes >= WELL_MIXED:  # so it is nearly singular, and LU would be dense
+                raise Diverges
+            self._iterate = False
             if not factors:
                 factors.append(linalg.splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A"))
             return factors[0].solve(vector)
