@@ -172,6 +172,8 @@ def _ascend(
         reached += _score(
             tables, _State(expected, state.served, state.alphas, state.concentrations), pins
         )
+        if not np.isfinite(reached):  # an outside weight overflowed
+            return -np.inf, work, True
         if reached < bound and stride > 1 and not gentle:
             stride, trial = 1.0, counts.copy()
             continue
