@@ -6,6 +6,7 @@ A command is a module of this package, named in `COMMANDS`. Its docstring is its
 """
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -65,8 +66,9 @@ def execute(parser: Parser, argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = _show_warning
             result = arguments.run(arguments)
         text = to_json_text(result.to_json()) if arguments.json else str(result)
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # what is printed can be read back, as UTF-8
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        print(text, flush=True)
     except InputError as error:
         print(f"grammarnn: error: {error}", file=sys.stderr)
         return BAD_INPUT

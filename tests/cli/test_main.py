@@ -112,3 +112,12 @@ def test_devices(monkeypatch, count, names, refused):
     for name in refused:
         with pytest.raises(grammarnn.InputError, match=name):
             resolve_device(name)
+
+
+def test_output_is_utf8_whatever_the_locale(tmp_path):
+    grammar = tmp_path / "grammar.pcfg"
+    grammar.write_text("S -> 'café' [1]", encoding="utf-8")
+    command = [sys.executable, "-m", "grammarnn", "sample", str(grammar), "-n", "1"]
+    environment = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    printed = subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+    assert printed.decode("utf-8").strip() == "café"
