@@ -27,6 +27,7 @@ class Effort(NamedTuple):
     rounds: tuple[float, ...]  # each round's work, as a multiple of `normal_work`
     ceiling: float  # later rounds are cut to keep one class of one replicate within this work
     patience: float  # how large an error is still worth a third round
+    share: float  # of the log Bayes factor: an error this small is never worth another round
 
     def rounds_for(self, corpus: Corpus) -> list[float]:
         kept = [self.rounds[0]]
@@ -38,11 +39,11 @@ class Effort(NamedTuple):
 
     def tolerance(self, rounds: int, log_bayes_factor: float) -> float:
         """The error that ends a run after so many rounds."""
-        return TOLERANCE if rounds == 1 else self.patience * max(1.0, abs(log_bayes_factor) / 100)
+        return max(TOLERANCE if rounds == 1 else self.patience, self.share * abs(log_bayes_factor))
 
 
 EFFORTS = {
-    "quick": Effort(4, (0.3,), 0.0, 0.0),
-    "normal": Effort(4, (1.0, 1.5, 4.0), 33e9, 3.0),
-    "thorough": Effort(8, (3.0, 6.0, 12.0), 300e9, TOLERANCE),
+    "quick": Effort(4, (0.3,), 0.0, 0.0, 0.0),
+    "normal": Effort(4, (1.0, 1.5, 4.0), 33e9, 3.0, 0.025),
+    "thorough": Effort(8, (3.0, 6.0, 12.0), 300e9, TOLERANCE, 0.005),
 }

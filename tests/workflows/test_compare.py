@@ -93,7 +93,7 @@ def test_the_verdict(tiny, factor, error, estimator, verdict, recursion):
 
 def test_replicates_that_disagree_get_more_rounds_and_no_verdict(monkeypatch):
     # Starved of work, searches of a corpus of unrelated phrases end far apart.
-    monkeypatch.setitem(effort.EFFORTS, "normal", effort.Effort(4, (0.004,) * 3, math.inf, 0.5))
+    monkeypatch.setitem(effort.EFFORTS, "normal", effort.Effort(4, (0.004,) * 3, math.inf, 0.5, 0))
     phrases = ["a b c a b", "c c a b a", "b a a c b", "a c b b c", "b b c a a", "c a c b a"]
     corpus = [f"{x} {y}" for x in phrases for y in phrases if x != y] * 3
     result = compare(corpus, seed=0, jobs=1)
@@ -104,10 +104,10 @@ def test_replicates_that_disagree_get_more_rounds_and_no_verdict(monkeypatch):
 def test_later_rounds_stay_under_the_ceiling():
     corpus = read_corpus("example:anbn")
     unit = effort.normal_work(corpus)
-    assert effort.Effort(4, (1, 2, 4), 4.5 * unit, 0).rounds_for(corpus) == pytest.approx(
+    assert effort.Effort(4, (1, 2, 4), 4.5 * unit, 0, 0).rounds_for(corpus) == pytest.approx(
         [1, 2, 1.5]
     )
-    assert effort.Effort(4, (1, 2, 4), 1.4 * unit, 0).rounds_for(corpus) == [1]
+    assert effort.Effort(4, (1, 2, 4), 1.4 * unit, 0, 0).rounds_for(corpus) == [1]
 
 
 def test_the_command_keeps_a_run_that_tensorboard_shows(tmp_path, capsys):
