@@ -92,7 +92,7 @@ class Search(Generic[Fit]):
                 self.offer(here)
         return best
 
-    def race(self, starts: Iterable[Fit], budget: float) -> None:
+    def race(self, starts: Iterable[Fit], budget: float) -> Fit:
         """Walk from every start, and again from the better half, and so on; anneal the winner."""
         walkers = _ranked(fit for fit in starts if math.isfinite(fit.bound))
         for fit in walkers:
@@ -109,6 +109,7 @@ class Search(Generic[Fit]):
         for done, temperature in enumerate(COOLING):
             share = (stop - self.landscape.work) / (len(COOLING) - done)
             fit = self.walk(fit, share, temperature, self._donors)
+        return fit
 
 
 def _bound(fit: Bounded) -> float:

@@ -26,7 +26,7 @@ from grammarnn.workflows.monitor import Monitor
 
 CLASSES = ("regular", "context_free")
 #: Shares of a round's work.
-RESTARTS, EXCHANGES, SAMPLING = 0.42, (0.24, 0.10), 0.24
+RESTARTS, EXCHANGES, SAMPLING = 0.32, (0.26, 0.20), 0.22
 PLAIN_SAMPLING = 0.2e9  # more work, which on a small corpus lets a run with no anchor succeed
 
 

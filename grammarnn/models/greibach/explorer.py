@@ -45,9 +45,17 @@ class Explorer:
             borrowed = [self._grammars.fit(fit.counts) for fit in theirs]
         for fit in borrowed:
             self.search.offer(fit)
-        if budget:
-            rivals = sorted(borrowed, key=_rank)[: 3 if self.problem.regular else 1]
-            self.search.race([own, *rivals], budget)
+        if not budget:
+            return
+        stop = self._grammars.work + budget
+        rivals = sorted(borrowed, key=_rank)[: 3 if self.problem.regular else 1]
+        if not self.problem.regular:
+            # These begin far behind, and so have a race of their own first.
+            starts = seeds.repeating(self._grammars, self.search.best, 0.2 * budget)
+            rivals += (
+                [self.search.race(sorted(starts, key=_rank)[:2], 0.5 * budget)] if starts else []
+            )
+        self.search.race([own, *rivals], stop - self._grammars.work)
 
     def modes(self) -> list[Mode]:
         return [Mode(self._derive(fit), fit.bound) for fit in self.search.elite]

@@ -35,8 +35,8 @@ class Grammars:
     def work(self) -> float:
         return self.fitter.work
 
-    def fit(self, counts: Counts, gentle: int = 1) -> Fit:
-        return _tidied(self.fitter.fit(Fit(counts, 0.0), gentle))
+    def fit(self, counts: Counts, gentle: int = 1, target: float = -math.inf) -> Fit:
+        return _tidied(self.fitter.fit(Fit(counts, 0.0), gentle, target))
 
     def moves(self, fit: Fit, donors: Sequence[Fit]) -> dict[str, Move[Fit]]:
         def attempt(move: Callable[[], Start], target: float) -> Fit | None:
@@ -71,7 +71,8 @@ class Grammars:
 
     def _rebracket(self, near: Neighbourhood) -> Start:
         """Change the trees, and relabel them before the change is judged."""
-        start = (near.straighten, near.straighten, near.fuse, near.lift)[self.rng.integers(4)]()
+        changes = near.straighten, near.repeat, near.fuse, near.lift
+        start = changes[self.rng.integers(len(changes))]()
         if start is None or not math.isfinite((fit := self.fit(*start)).bound):
             return None
         return self._relabel(fit)

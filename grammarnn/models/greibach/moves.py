@@ -16,6 +16,7 @@ from grammarnn.models.greibach import edits
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import Counts, Derivations, rule_counts
 from grammarnn.models.greibach.particles import PLAIN_LENGTH
+from grammarnn.models.greibach.repeats import repeat_runs, repeated_token
 from grammarnn.models.greibach.variational import Fit, Fitter
 
 Option = TypeVar("Option")
@@ -58,7 +59,7 @@ class Neighbourhood:
         if len(self._symbols) > 1:
             moves += [self.merge, self.absorb, self.resplit, self.redirect]
         if self._symbols and not (self._fitter.problem.regular or self._fitter.shaped):
-            moves += [self.lift, self.share, self.fuse, self.reshape]
+            moves += [self.lift, self.share, self.fuse, self.reshape, self.repeat]
         return {move.__name__: move for move in moves}
 
     def _any(self, options: Sequence[Option]) -> Option:
@@ -198,6 +199,7 @@ class Neighbourhood:
         bodies += [right[:i] + right[i + 1 :] for i in range(len(right))]
         if len(bodies) > 12:
             bodies = [bodies[i] for i in self._rng.choice(len(bodies), 12, replace=False)]
+        bodies += [right[: i + 1] + right[i:] for i in range(len(right))]
         rules = [(left, a, body) for body in bodies]
         return edits.widen(self._counts, lambda rule: rules if rule == chosen else [], 0.3), 5
 
@@ -239,6 +241,14 @@ class Neighbourhood:
         chained = inside[:-1] | inside[1:]
         symbols = np.where(inside[:-1], len(self._sizes) + np.roll(strings.tokens, 1), symbols)
         return rule_counts(strings, Derivations(symbols, np.where(chained, inside[1:], arities))), 1
+
+    def repeat(self) -> Start:
+        strings = self._fitter.problem.corpus.strings
+        self._fitter.work += 100 * len(strings.tokens)
+        if (token := repeated_token(strings, self._rng)) is None:
+            return None
+        derivations = repeat_runs(strings, self._derivations, token, self._rng)
+        return derivations and (rule_counts(strings, derivations), 2)
 
     def shake(self) -> Start:
         """A few sweeps of the collapsed sampler, which may invent any rule."""

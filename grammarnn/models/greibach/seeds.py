@@ -15,11 +15,13 @@ from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import Derivations, rule_counts, rules_used
 from grammarnn.models.greibach.landscape import Grammars
 from grammarnn.models.greibach.particles import PLAIN_LENGTH, sample
+from grammarnn.models.greibach.repeats import repeat_runs, repeated_token
 from grammarnn.models.greibach.variational import Fit
 
 SAMPLE_STRINGS, SAMPLE_TOKENS = 150, 2_500
 MAX_DENSE_RULES = 6_000
 MAX_STATES = 1_500
+HOPELESS = 0.04  # of a bound: a start further below it than this will not catch up
 
 
 def through(strings: Strings, states: np.ndarray) -> Derivations:
@@ -108,6 +110,27 @@ def _best_restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
         }.values()
         fits += sorted(different, key=lambda fit: -fit.bound)[: count // 2]
     return fits
+
+
+def repeating(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
+    """For each much-repeated token, the best rebracketing of its runs found that is not hopeless."""
+    strings, rng, stop = grammars.problem.corpus.strings, grammars.rng, grammars.work + budget
+    derivations, floor = grammars.fitter.derive(fit, rng), fit.bound * (1 + HOPELESS)
+    found: dict[int, Fit] = {}
+    while grammars.work < stop and (token := repeated_token(strings, rng)) is not None:
+        grammars.fitter.work += 100_000 + 200 * len(strings.tokens)
+        if edited := repeat_runs(strings, derivations, token, rng):
+            least = found[token].bound if token in found else floor
+            rival = grammars.fit(rule_counts(strings, edited), 2, least)
+            if rival.bound > least and _branching(rival) > _branching(fit) + 0.01 * len(
+                strings.tokens
+            ):
+                found[token] = rival
+    return list(found.values())
+
+
+def _branching(fit: Fit) -> float:
+    return sum(count * (len(rule[2]) - 1) for rule, count in fit.counts.items() if rule[2])
 
 
 def stacks(strings: Strings, derivations: Derivations) -> list[tuple[int, ...]]:
