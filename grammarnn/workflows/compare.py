@@ -91,14 +91,16 @@ def _run(corpus: Corpus, settings: Settings, jobs: int, monitor: Monitor) -> Com
         count = jobs = 1
     size = CorpusSize(len(corpus.sequences), corpus.tokens, len(corpus.alphabet))
     replicates = Replicates(corpus, settings.prior, count, settings.seed, jobs, monitor)
+    errors = (0.0, 0.0)
     for work in rounds:
         # The other two estimators want a search only for the grammars that the result shows.
-        replicates.search(work if estimator in ("smc", "iwelbo") else min(work, 0.1))
+        replicates.search(work if estimator in ("smc", "iwelbo") else min(work, 0.1), errors)
         estimates = replicates.estimate(estimator, work, settings.device)
         regular, context_free = (
             _pooled(side, replicates.best_grammar(index)) for index, side in enumerate(estimates)
         )
         result = Comparison(regular, context_free, size, settings, replicates.rounds)
+        errors = (regular.error, context_free.error)
         monitor.scalar("log_bayes_factor", result.log_bayes_factor, result.rounds)
         monitor.scalar("log_bayes_factor_error", result.error, result.rounds)
         if result.error <= effort.tolerance(result.rounds, result.log_bayes_factor):

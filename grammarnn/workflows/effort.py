@@ -44,6 +44,6 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "quick": Effort(4, (0.3,), 0.0, 0.0, 0.0),
-    "normal": Effort(4, (1.0, 1.5, 4.0), 33e9, 3.0, 0.025),
+    "normal": Effort(4, (1.0, 1.4, 1.0), 33e9, 3.0, 0.025),
     "thorough": Effort(8, (3.0, 6.0, 12.0), 300e9, TOLERANCE, 0.005),
 }

@@ -64,19 +64,19 @@ class Replicates:
         self._shown = [0] * (2 * count)
         self.rounds = 0
 
-    def search(self, effort: float) -> None:
-        """One more round of search."""
+    def search(self, effort: float, errors: tuple[float, float] = (0.0, 0.0)) -> None:
+        """One more round of search, with more of it for the class whose error so far is larger."""
+        lean = min(max((errors[1] + 0.2) / (sum(errors) + 0.4), 0.2), 0.8)
         self.rounds += 1
         work, stages = effort * normal_work(self._corpus), 2 + len(EXCHANGES)
         self._monitor.stage(f"round {self.rounds}: search", stages * len(self._explorers))
-        self._each(_restart, RESTARTS * work)
-        for share in EXCHANGES:
-            self._each(_exchange, share * work)
+        for stage, share in ((_restart, RESTARTS), *((_exchange, share) for share in EXCHANGES)):
+            self._each(stage, [(2 * part * share * work,) for part in (1 - lean, lean)])
 
     def estimate(self, estimator: str, effort: float, device: str) -> list[list[Estimate]]:
         """Each class's estimates, by replicate."""
         self._monitor.stage(f"round {self.rounds}: {estimator}")
-        estimates = self._each(_estimate, estimator, effort, device, alone=device != "cpu")
+        estimates = self._each(_estimate, [(estimator, effort, device)] * 2, alone=device != "cpu")
         for index, estimate in enumerate(estimates):
             self._monitor.scalar(_tag("log_evidence", index), estimate.log_evidence, self.rounds)
             for name, curve in estimate.traces.items():
@@ -89,10 +89,12 @@ class Replicates:
         fits = [explorer.search.best for explorer in self._explorers[side::2]]
         return grammar_of(max(fits, key=lambda fit: fit.bound).counts, self._corpus.alphabet)
 
-    def _each(self, stage: Callable[..., Any], *arguments: Any, alone: bool = False) -> list[Any]:
-        """Run a stage on every explorer, giving it the best fits of its replicate's other class."""
+    def _each(
+        self, stage: Callable[..., Any], arguments: Sequence[tuple[Any, ...]], alone: bool = False
+    ) -> list[Any]:
+        """Run a stage on every explorer, with its partner's best fits and its class's arguments."""
         calls = [
-            delayed(stage)(explorer, self._explorers[index ^ 1].search.elite, *arguments)
+            delayed(stage)(explorer, self._explorers[index ^ 1].search.elite, *arguments[index % 2])
             for index, explorer in enumerate(self._explorers)
         ]
         finished: Iterable[Any] = Parallel(1 if alone else self._jobs, return_as="generator")(calls)

@@ -98,3 +98,14 @@ def test_the_search_reaches_the_generating_grammar_and_its_unrolling(name):
     least = floors(generated, PINNED)
     assert regular.search.best.bound > least[0] - 1
     assert free.search.best.bound > least[1] - 1
+
+
+def test_runs_of_a_peaked_length_are_found_to_be_one_long_rule():
+    rng = np.random.default_rng(0)
+    corpus = Corpus.of(["x" + "a" * (1 + n) + "y" for n in rng.geometric(0.6, (300, 6)).sum(1)])
+    regular, free = (Explorer(Problem(corpus, PINNED, r), rng) for r in (True, False))
+    regular.restart(2e8)
+    free.search.offer(Grammars(free.problem, rng).fit(regular.search.best.counts))
+    free.learn_from(regular.search.elite, 6e8)
+    assert max(len(right) for _, _, right in free.search.best.counts) >= 5
+    assert free.search.best.bound > regular.search.best.bound + 3

@@ -90,10 +90,13 @@ class Chain:
     def _visit(self, order: np.ndarray, absent: bool) -> None:
         _sweep(self._state, self._strings, order, absent, self._pins, self._scratch, self._rng)
 
-    def sweep(self, sweeps: int = 1) -> Derivations:
-        """Move every string so many times, and return the derivations reached."""
+    def sweep(self, sweeps: int = 1, among: np.ndarray | None = None) -> Derivations:
+        """Move every string, or those `among`, so many times; return the derivations reached."""
         for _ in range(sweeps):
-            self._visit(self._rng.permutation(len(self._strings.counts)), absent=False)
+            self._visit(
+                self._rng.permutation(len(self._strings.counts) if among is None else among),
+                absent=False,
+            )
         return Derivations(*read_out(self._state, 0))
 
     @property

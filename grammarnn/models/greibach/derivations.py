@@ -31,7 +31,7 @@ class Mode(NamedTuple):
     score: float  # about the log evidence that lies near it
 
 
-def _distinct_rules(strings: Strings, derivations: Derivations) -> tuple[list[Rule], np.ndarray]:
+def distinct_rules(strings: Strings, derivations: Derivations) -> tuple[list[Rule], np.ndarray]:
     """The different rules, and which of them emits each token."""
     tree, symbols = (
         links(derivations.arities.astype(np.int32)),
@@ -46,10 +46,10 @@ def _distinct_rules(strings: Strings, derivations: Derivations) -> tuple[list[Ru
 
 def rules_used(strings: Strings, derivations: Derivations) -> list[Rule]:
     """The rule that emits each token."""
-    rules, which = _distinct_rules(strings, derivations)
+    rules, which = distinct_rules(strings, derivations)
     return [rules[index] for index in which.tolist()]
 
 
 def rule_counts(strings: Strings, derivations: Derivations) -> Counts:
-    rules, which = _distinct_rules(strings, derivations)
+    rules, which = distinct_rules(strings, derivations)
     return dict(zip(rules, np.bincount(which).tolist(), strict=True))

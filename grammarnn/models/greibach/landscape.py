@@ -50,7 +50,7 @@ class Grammars:
         near = Neighbourhood(self.fitter, fit, donors, self.rng)
         moves, shares = near.moves(), SHARES
         if not self.fitter.shaped and any(len(right) > 1 for _, _, right in fit.counts):
-            shares = {**BRANCHING_SHARES, "relabel": 8.0, "rebracket": 5.0}
+            shares = {**BRANCHING_SHARES, "relabel": 7.0, "rebracket": 3.0, "reseat": 6.0}
             moves["relabel"] = lambda: self._relabel(fit)
             moves["rebracket"] = lambda: self._rebracket(near)
         return {

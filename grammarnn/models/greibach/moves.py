@@ -14,11 +14,18 @@ from grammarnn.charts.trees import links
 from grammarnn.compiled import kernel
 from grammarnn.models.greibach import edits
 from grammarnn.models.greibach.chain import Chain
-from grammarnn.models.greibach.derivations import Counts, Derivations, rule_counts
+from grammarnn.models.greibach.derivations import (
+    ABSENT,
+    Counts,
+    Derivations,
+    distinct_rules,
+    rule_counts,
+)
 from grammarnn.models.greibach.particles import PLAIN_LENGTH
 from grammarnn.models.greibach.repeats import repeat_runs, repeated_token
 from grammarnn.models.greibach.variational import Fit, Fitter
 
+RARE = 4  # uses of a rule
 Option = TypeVar("Option")
 Start = tuple[Counts, int] | None  # counts, and how many gentle steps they need
 
@@ -52,7 +59,7 @@ class Neighbourhood:
         self._symbols = [symbol for symbol in self._sizes if symbol != START]
 
     def moves(self) -> dict[str, Callable[[], Start]]:
-        moves = [] if self._fitter.shaped else [self.shake, self.graft]
+        moves = [] if self._fitter.shaped else [self.shake, self.reseat, self.graft]
         if self._symbols:
             moves += [self.split, self.clone, self.peel, self.delete, self.prune]
             moves += [self.rewire, self.reroute]
@@ -120,6 +127,10 @@ class Neighbourhood:
     @cached_property
     def _derivations(self) -> Derivations:
         return self._fitter.derive(self._fit, self._rng)
+
+    @cached_property
+    def _rule_numbers(self) -> np.ndarray:
+        return distinct_rules(self._fitter.problem.corpus.strings, self._derivations)[1]
 
     def split(self) -> Start:
         return edits.split(self._counts, [self._symbol(0.5)], None, self._rng), 4
@@ -259,6 +270,23 @@ class Neighbourhood:
         derivations = chain.sweep(int(self._rng.geometric(0.25)))
         self._fitter.work += chain.work + 300 * problem.corpus.tokens + 300_000
         return rule_counts(problem.corpus.strings, derivations), 1
+
+    def reseat(self) -> Start:
+        """Take out every string that uses some rare rules, and derive those strings afresh."""
+        problem, (symbols, arities) = self._fitter.problem, self._derivations
+        strings = problem.corpus.strings
+        uses = np.bincount(self._rule_numbers)
+        rare = self._rng.permutation(np.flatnonzero(uses <= RARE))[: self._rng.geometric(0.35)]
+        taken = np.logical_or.reduceat(np.isin(self._rule_numbers, rare), strings.starts[:-1])
+        if taken.all() or not taken.any():
+            return None
+        kept = Derivations(
+            np.where(taken.repeat(np.diff(strings.starts)), ABSENT, symbols), arities
+        )
+        chain = Chain(problem, kept, self._rng)
+        derivations = chain.sweep(10, np.flatnonzero(taken))
+        self._fitter.work += chain.work + 200 * problem.corpus.tokens + 500_000
+        return rule_counts(strings, derivations), 0
 
     def graft(self) -> Start:
         """Relabel the tokens that another good grammar gives to one of its regions."""

@@ -58,7 +58,7 @@ def repeated_token(strings: Strings, rng: Generator) -> int | None:
 def repeat_runs(
     strings: Strings, derivations: Derivations, token: int, rng: Generator
 ) -> Derivations | None:
-    """Derivations in which runs of a token are rebracketed, with a number of parts that suits them."""
+    """Derivations with a token's runs rebracketed, in a number of parts that suits them."""
     symbols, arities = derivations
     firsts = np.flatnonzero((strings.tokens == token) & ~_again(strings))
     ends = _ends(strings.tokens, arities, firsts, token)

@@ -113,7 +113,7 @@ def _best_restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
 
 
 def repeating(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
-    """For each much-repeated token, the best rebracketing of its runs found that is not hopeless."""
+    """For each much-repeated token, the best new bracketing of its runs, unless it is hopeless."""
     strings, rng, stop = grammars.problem.corpus.strings, grammars.rng, grammars.work + budget
     derivations, floor = grammars.fitter.derive(fit, rng), fit.bound * (1 + HOPELESS)
     found: dict[int, Fit] = {}
@@ -122,9 +122,8 @@ def repeating(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
         if edited := repeat_runs(strings, derivations, token, rng):
             least = found[token].bound if token in found else floor
             rival = grammars.fit(rule_counts(strings, edited), 2, least)
-            if rival.bound > least and _branching(rival) > _branching(fit) + 0.01 * len(
-                strings.tokens
-            ):
+            change = abs(_branching(rival) - _branching(fit)) / len(strings.tokens)
+            if rival.bound > least and change > 0.01:
                 found[token] = rival
     return list(found.values())
 
