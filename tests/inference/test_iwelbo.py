@@ -18,9 +18,11 @@ from grammarnn import Corpus, Prior
 from grammarnn.corpora.examples import LANGUAGES, generate
 from grammarnn.inference.exact import exact
 from grammarnn.inference.iwelbo import Weighed, imitate, train
+from grammarnn.inference.pooling import pool
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import ABSENT, Derivations, Mode
 from grammarnn.models.greibach.evidence import unanchored
+from grammarnn.models.greibach.explorer import Explorer
 from grammarnn.models.greibach.iwelbo import iwelbo
 from grammarnn.models.greibach.joint import log_joint
 from grammarnn.models.greibach.likelihood import Drawn, Integrated
@@ -44,6 +46,11 @@ def modes_of(problem, rng, count=1):
     nothing = np.full(problem.corpus.tokens, ABSENT, np.int32)
     chain = Chain(problem, Derivations(nothing, 0 * nothing), rng)
     return [Mode(chain.sweep(20), 0.0) for _ in range(count)]
+
+
+def pooled(problem, modes, rng, effort, replicates):
+    runs = [iwelbo(problem, modes, rng, device="cpu", effort=effort) for _ in range(replicates)]
+    return pool([run.log_evidence for run in runs])[0]
 
 
 def normal_model(particles):
@@ -141,8 +148,8 @@ def test_exact_entries(shared, rng):
         corpus = Corpus.of(text.split() for text in entry["corpus"])
         for name in ("regular", "context_free"):
             problem = Problem(corpus, Prior.of(entry["prior"]), name == "regular")
-            estimate = iwelbo(problem, modes_of(problem, rng, 3), rng, device="cpu", effort=0.12)
-            assert -0.3 < estimate.log_evidence - entry[name] < 0.05, (entry, name)
+            found = pooled(problem, modes_of(problem, rng, 3), rng, 0.1, replicates=3)
+            assert -0.3 < found - entry[name] < 0.05, (entry, name)
 
 
 @settings(max_examples=8)
@@ -184,8 +191,9 @@ def test_separate_modes_add_up(rng):
 def test_a_regular_grammar_of_a_recursive_language_agrees_with_smc(rng):
     problem = Problem(generate(LANGUAGES["dyck"], 12, 3).corpus, LOPSIDED, True)
     wanted = unanchored(problem, 8000, rng).log_evidence
-    estimate = iwelbo(problem, modes_of(problem, rng, 3), rng, device="cpu", effort=0.6)
-    assert -1.5 < estimate.log_evidence - wanted < 0.5
+    explorer = Explorer(problem, rng)
+    explorer.restart(2e8)
+    assert -1.5 < pooled(problem, explorer.modes(), rng, 0.5, replicates=4) - wanted < 0.5
 
 
 @pytest.mark.parametrize("texts", [["ab"] * 30, ["aab", "ba", "b"]])
