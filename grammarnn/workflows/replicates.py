@@ -5,6 +5,7 @@ Replicates never see each other's work, so their spread covers the search as wel
 Each class of each replicate has its own random stream: the number of cores changes nothing.
 """
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -99,10 +100,13 @@ class Replicates:
         ]
         finished: Iterable[Any] = Parallel(1 if alone else self._jobs, return_as="generator")(calls)
         results = []
-        for index, (explorer, result) in enumerate(finished):
-            self._explorers[index] = explorer
-            self._show(index)
-            results.append(result)
+        with warnings.catch_warnings():
+            # joblib takes a worker's loading of PyTorch for a leak, and harmlessly replaces it.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+            for index, (explorer, result) in enumerate(finished):
+                self._explorers[index] = explorer
+                self._show(index)
+                results.append(result)
         return results
 
     def _show(self, index: int) -> None:
