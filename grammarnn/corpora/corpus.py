@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+if TYPE_CHECKING:  # at run time, a change to the readers would recompile every kernel
+    from grammarnn.corpora.reading import Reading
 
 
 class Strings(NamedTuple):
@@ -23,12 +26,28 @@ class Corpus:
 
     sequences: tuple[tuple[str, ...], ...]
     alphabet: tuple[str, ...]
+    #: Who produced each sequence.
+    individuals: tuple[str, ...] | None = None
+    #: Where each sequence begins, as "calls.txt, line 3".
+    places: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
+    #: How the files were read, and what was left out.
+    reading: "Reading | None" = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, sequences: Iterable[Sequence[str]]) -> "Corpus":
         """The corpus whose alphabet is the tokens that occur, sorted."""
         kept = tuple(tuple(sequence) for sequence in sequences)
         return cls(kept, tuple(sorted({token for sequence in kept for token in sequence})))
+
+    def subset(self, indices: Iterable[int]) -> "Corpus":
+        """The sequences at these positions, in this order, over the same alphabet."""
+        kept = list(indices)
+        return Corpus(
+            tuple(self.sequences[index] for index in kept),
+            self.alphabet,
+            self.individuals and tuple(self.individuals[index] for index in kept),
+            self.places and tuple(self.places[index] for index in kept),
+        )
 
     @property
     def tokens(self) -> int:

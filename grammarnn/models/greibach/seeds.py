@@ -81,7 +81,7 @@ def _sample(corpus: Corpus, rng: Generator) -> Corpus:
     order = np.argsort(lengths * rng.exponential(size=len(lengths)))
     order = order[lengths[order] <= max(PLAIN_LENGTH, lengths.min())][:SAMPLE_STRINGS]
     kept = order[: max(np.searchsorted(np.cumsum(lengths[order]), SAMPLE_TOKENS, "right"), 1)]
-    return replace(corpus, sequences=tuple(corpus.sequences[index] for index in kept))
+    return corpus.subset(kept)
 
 
 def restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
