@@ -21,6 +21,7 @@ from grammarnn import Prior, read_corpus
 from grammarnn.inference.filter import particle_filter
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.workflows.effort import EFFORTS
+from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.replicates import Replicates, exercise_kernels
 
@@ -45,7 +46,7 @@ def race_the_filter(path: Path, prior: Prior) -> None:
     """One quick replicate of `smc`, search included, against the filter with ten times as long."""
     corpus, rng, work = read_corpus(path), np.random.default_rng(0), EFFORTS["quick"].rounds[0]
     start = time.process_time()
-    replicate = Replicates(corpus, prior, 1, 0, 1, Monitor())
+    replicate = Replicates(corpus, prior, 1, 0, Jobs(), Monitor())
     replicate.search(work)
     ours = replicate.estimate("smc", work, "cpu")
     allowed = 10 * (time.process_time() - start) / len(CLASSES)

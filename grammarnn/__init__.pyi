@@ -5,6 +5,7 @@ from .corpora.text import read_corpus as read_corpus
 from .corpora.tree_table import read_trees as read_trees
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
+from .errors import RunError as RunError
 from .grammars.automata import Automaton as Automaton
 from .grammars.grammar import Grammar as Grammar
 from .grammars.text import format_grammar as format_grammar

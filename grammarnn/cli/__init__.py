@@ -16,7 +16,7 @@ from importlib import import_module, metadata
 from typing import Any, NoReturn
 
 from grammarnn.cli.options import add_json
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, InputWarning, RunError
 from grammarnn.json_text import to_json_text
 
 COMMANDS = [
@@ -31,7 +31,7 @@ COMMANDS = [
     "score",
 ]
 
-BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+STOPPED, BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 1, 2, 130, 141
 
 
 class Parser(argparse.ArgumentParser):
@@ -72,14 +72,21 @@ def execute(parser: Parser, argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"grammarnn: error: {error}", file=sys.stderr)
         return BAD_INPUT
-    except KeyboardInterrupt:
-        print("grammarnn: interrupted", file=sys.stderr)
+    except RunError as error:
+        print(f"grammarnn: error: {error}", *_notes(error), sep="; ", file=sys.stderr)
+        return STOPPED
+    except KeyboardInterrupt as error:
+        print("grammarnn: interrupted", *_notes(error), sep="; ", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
     return 0
+
+
+def _notes(error: BaseException) -> list[str]:
+    return getattr(error, "__notes__", [])
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -35,12 +35,10 @@ def configure(parser: ArgumentParser) -> None:
         default="normal",
         help="how long to search and sample (default: normal)",
     )
-    parser.add_argument(
-        "--jobs", type=options.whole_number(1), metavar="N", help="cores to use (default: all)"
-    )
     options.add_seed(parser)
     options.add_device(parser)
     options.add_run_folder(parser)
+    options.add_jobs(parser)
 
 
 def run(arguments: Namespace) -> object:
@@ -60,5 +58,7 @@ def run(arguments: Namespace) -> object:
         device=arguments.device,
         out=arguments.out,
         overwrite=arguments.overwrite,
+        resume=arguments.resume,
         jobs=arguments.jobs,
+        scheduler=arguments.scheduler,
     )

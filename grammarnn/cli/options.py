@@ -29,6 +29,14 @@ def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (the default), cpu, cuda or cuda:N")
 
 
+def add_jobs(parser: ArgumentParser) -> None:
+    """Add --jobs, --scheduler and --resume, for a command that also has a run folder."""
+    add = parser.add_argument
+    add("--jobs", type=whole_number(1), metavar="N", help="cores to use (default: all)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, as tcp://HOST:8786")
+    add("--resume", action="store_true", help="go on with the run in --out, if there is one")
+
+
 def add_run_folder(parser: ArgumentParser) -> None:
     """Add --out and --overwrite."""
     parser.add_argument(

@@ -6,6 +6,7 @@ Budgets are in the landscape's own unit of work and not in time, so a seed repea
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from numpy.random import Generator
@@ -43,16 +44,15 @@ class Landscape(Protocol[Fit]):
         """Equal for two fits of one structure."""
 
 
-class Search(Generic[Fit]):
-    """The best different fits seen so far, and the means to look for better ones."""
+@dataclass
+class Findings(Generic[Fit]):
+    """All that a search remembers, as a plain record from which it can go on."""
 
-    def __init__(self, landscape: Landscape[Fit], rng: Generator) -> None:
-        self.landscape, self._rng = landscape, rng
-        self._elite: dict[Hashable, Fit] = {}
-        self._donors: list[Fit] = []
-        self._spent: dict[str, float] = defaultdict(float)
-        self._wins: dict[str, int] = defaultdict(int)
-        self.history: list[Fit] = []  # each fit that was the best so far
+    history: list[Fit] = field(default_factory=list)  # each fit that was the best so far
+    kept: dict[Hashable, Fit] = field(default_factory=dict)  # the elite, by identity
+    donors: list[Fit] = field(default_factory=list)
+    spent: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # by move
+    wins: dict[str, int] = field(default_factory=lambda: defaultdict(int))
 
     @property
     def best(self) -> Fit:
@@ -61,32 +61,50 @@ class Search(Generic[Fit]):
     @property
     def elite(self) -> list[Fit]:
         """Best first."""
-        return _ranked(self._elite.values())
+        return _ranked(self.kept.values())
+
+
+class Search(Generic[Fit]):
+    """The best different fits seen so far, and the means to look for better ones."""
+
+    def __init__(self, landscape: Landscape[Fit], rng: Generator) -> None:
+        self.landscape, self._rng = landscape, rng
+        self.found: Findings[Fit] = Findings()
+
+    @property
+    def best(self) -> Fit:
+        return self.found.best
+
+    @property
+    def elite(self) -> list[Fit]:
+        return self.found.elite
 
     def offer(self, fit: Fit) -> None:
-        if not self.history or fit.bound > self.best.bound + 0.05:
-            self.history.append(fit)
+        found = self.found
+        if not found.history or fit.bound > self.best.bound + 0.05:
+            found.history.append(fit)
         floor = self.best.bound - ELITE_MARGIN
         if fit.bound > floor:
             key = self.landscape.identity(fit)
-            if key not in self._elite or fit.bound > self._elite[key].bound:
-                self._elite[key] = fit
-            kept = sorted(self._elite.items(), key=lambda item: -item[1].bound)[:ELITE_SIZE]
-            self._elite = {key: other for key, other in kept if other.bound > floor}
+            if key not in found.kept or fit.bound > found.kept[key].bound:
+                found.kept[key] = fit
+            kept = sorted(found.kept.items(), key=lambda item: -item[1].bound)[:ELITE_SIZE]
+            found.kept = {key: other for key, other in kept if other.bound > floor}
 
     def walk(
         self, start: Fit, budget: float, temperature: float, donors: Sequence[Fit] = ()
     ) -> Fit:
         """Take random moves, downhill ones by the Metropolis rule; return the best fit passed."""
         best = here = start
+        spent, wins = self.found.spent, self.found.wins
         moves, stop = self.landscape.moves(here, donors), self.landscape.work + budget
         while (before := self.landscape.work) < stop:
             # Each kind of move has its share of the work, and more if it has been paying.
-            name = min(moves, key=lambda key: self._spent[key] / math.sqrt(1 + self._wins[key]))
+            name = min(moves, key=lambda key: spent[key] / math.sqrt(1 + wins[key]))
             there = moves[name].attempt(here.bound - temperature * self._rng.exponential())
-            self._spent[name] += (self.landscape.work - before) / moves[name].share
+            spent[name] += (self.landscape.work - before) / moves[name].share
             if there is not None:
-                self._wins[name] += there.bound > best.bound + 0.5
+                wins[name] += there.bound > best.bound + 0.5
                 here, moves = there, self.landscape.moves(there, donors)
                 best = max(best, here, key=_bound)
                 self.offer(here)
@@ -103,12 +121,12 @@ class Search(Generic[Fit]):
             share = HEATS * budget / heats / len(walkers)
             walkers = _ranked([self.walk(fit, share, COOLING[-2]) for fit in walkers])
             kept = (len(walkers) + 1) // 2
-            self._donors = _ranked(self._donors + walkers[kept:])[:DONORS]
+            self.found.donors = _ranked(self.found.donors + walkers[kept:])[:DONORS]
             del walkers[kept:]
         fit = walkers[0]
         for done, temperature in enumerate(COOLING):
             share = (stop - self.landscape.work) / (len(COOLING) - done)
-            fit = self.walk(fit, share, temperature, self._donors)
+            fit = self.walk(fit, share, temperature, self.found.donors)
         return fit
 
 

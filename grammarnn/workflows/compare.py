@@ -1,21 +1,17 @@
 """`compare`: does a corpus need a context-free grammar, or will a regular one do?"""
 
-import secrets
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
-from numbers import Integral
 from os import PathLike
 from statistics import fmean
 from typing import Any
-
-from joblib import cpu_count
 
 from grammarnn.compiled import compile_once
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.text import read_corpus
 from grammarnn.devices import resolve_device
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, InputWarning, check_counts
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
 from grammarnn.inference.estimate import Estimate
@@ -25,9 +21,10 @@ from grammarnn.models.greibach.prior import Prior, Problem
 from grammarnn.workflows.comparison import Comparison, CorpusSize, Evidence, Settings
 from grammarnn.workflows.effort import EFFORTS
 from grammarnn.workflows.estimators import ESTIMATORS
+from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.replicates import Replicates, exercise_kernels
-from grammarnn.workflows.run_folder import Folder, claim
+from grammarnn.workflows.run_folder import Folder, choose_seed, claim
 
 #: Beyond these, proposals so seldom reach what the posterior needs that all replicates err alike.
 SAMPLED_PINS = {
@@ -50,21 +47,25 @@ def compare(
     device: str = "auto",
     out: Folder | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Comparison:
     """Estimate the evidence for regular and for context-free grammars, and compare them.
 
     `corpus` is a file, `example:NAME`, or a list of sequences. `prior` pins hyperparameters that
     are otherwise integrated over. While the replicates disagree the run goes on to another round,
-    as far as `effort` allows. `out` keeps the result, the grammars and TensorBoard events, and
-    `jobs` limits the cores used. Raises InputError for anything that cannot be used.
+    as far as `effort` allows. `out` keeps the result, the grammars, TensorBoard events and the
+    checkpoints from which `resume` goes on. `jobs` limits the cores used; `scheduler` is the
+    address of a Dask cluster to use in their place. Raises InputError for anything that cannot be
+    used.
     """
     estimator, effort = (
         _choice("estimator", estimator, ESTIMATORS),
         _choice("effort", effort, EFFORTS),
     )
-    seed = secrets.randbelow(2**31) if seed is None else _whole("seed", seed, 0)
-    jobs = cpu_count() if jobs is None else _whole("jobs", jobs, 1)
+    check_counts(1, jobs=jobs)
+    seed = choose_seed(seed, out, resume)
     settings = Settings(estimator, Prior.of(prior), effort, seed, _device(device, estimator))
     sequences = read_corpus(corpus, chars=chars)
     if estimator == "exact":
@@ -72,23 +73,27 @@ def compare(
             check_size(Problem(sequences, settings.prior, regular))
     else:
         _check_pins(settings.prior)
-    with claim(out, "compare", asdict(settings), overwrite=overwrite) as run:
-        compile_once(exercise_kernels)
-        with Monitor(run.events) as monitor:
-            result = _run(sequences, settings, jobs, monitor)
+    data = sequences.sequences, sequences.alphabet, sequences.individuals
+    with claim(
+        out, "compare", asdict(settings), overwrite=overwrite, resume=resume, data=data
+    ) as run:
+        with Jobs(jobs, scheduler, run.checkpoints) as workers, Monitor(run.events) as monitor:
+            compile_once(exercise_kernels)
+            result = run_comparison(sequences, settings, workers, monitor)
         run.write_result(result)
         run.write_text("regular.pcfg", format_grammar(result.regular.grammar))
         run.write_text("context_free.pcfg", format_grammar(result.context_free.grammar))
     return result
 
 
-def _run(corpus: Corpus, settings: Settings, jobs: int, monitor: Monitor) -> Comparison:
+def run_comparison(corpus: Corpus, settings: Settings, jobs: Jobs, monitor: Monitor) -> Comparison:
+    """The comparison itself, for settings that have been checked."""
     effort, estimator = EFFORTS[settings.effort], settings.estimator
     count, rounds = effort.replicates, effort.rounds_for(corpus)
     if estimator != "smc":  # agreement among biased replicates is not worth waiting for
         rounds = rounds[:1]
     if estimator == "exact":
-        count = jobs = 1
+        count, jobs = 1, Jobs()
     size = CorpusSize(len(corpus.sequences), corpus.tokens, len(corpus.alphabet))
     replicates = Replicates(corpus, settings.prior, count, settings.seed, jobs, monitor)
     errors = (0.0, 0.0)
@@ -138,9 +143,3 @@ def _choice(option: str, value: str, choices: Collection[str]) -> str:
     if str(value).lower() not in choices:
         raise InputError(f"{option} {value!r} is not one of {', '.join(choices)}")
     return value.lower()
-
-
-def _whole(option: str, value: object, least: int) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{option} must be a whole number from {least} up, not {value!r}")
-    return int(value)

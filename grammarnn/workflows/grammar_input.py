@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
-from numbers import Integral
 from traceback import walk_stack
 from typing import Any, TypeVar
 
@@ -16,6 +15,7 @@ from grammarnn.corpora.files import read_lines
 from grammarnn.corpora.text import EXAMPLE_PREFIX
 from grammarnn.devices import resolve_device
 from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import check_counts as check_counts
 from grammarnn.grammars.automata import Automaton
 from grammarnn.grammars.conditioning import condition
 from grammarnn.grammars.examples import EXAMPLES
@@ -106,12 +106,6 @@ def _named_text(source: object) -> tuple[str, str]:
 def read_conditioned(source: GrammarSource, given: str | Automaton | None) -> Grammar:
     grammar = read_grammar(source)
     return grammar if given is None else condition(grammar, given).grammar
-
-
-def check_counts(least: int, **values: int | None) -> None:
-    for name, value in values.items():
-        if value is not None and (not isinstance(value, Integral) or value < least):
-            raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
 
 
 def check_device(device: str) -> None:

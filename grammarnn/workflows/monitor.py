@@ -1,27 +1,61 @@
 """Watching a run: TensorBoard events, and a progress bar on a terminal."""
 
 import sys
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from textwrap import indent
-from typing import Self
+from typing import Any, Self
 
 from tqdm import tqdm
 
-FLUSH_SECONDS = 2
+
+class _Events:
+    """An event file, written without a thread so that a full disk is an error in the caller."""
+
+    def __init__(self, folder: Path) -> None:
+        from tensorboard.compat.proto.event_pb2 import Event
+        from tensorboard.summary.writer.record_writer import RecordWriter
+
+        folder.mkdir(parents=True, exist_ok=True)
+        file = folder / f"events.out.tfevents.{time.time_ns()}"
+        self._event, self._records = Event, RecordWriter(file.open("xb"))
+        self._write(file_version="brain.Event:2")
+
+    def add(self, values: Iterable[dict[str, Any]], start: int) -> None:
+        for step, value in enumerate(values, start):
+            self._write(step=step, summary={"value": [value]})
+        self._records.flush()
+
+    def close(self) -> None:
+        self._records.close()
+
+    def _write(self, **fields: Any) -> None:
+        self._records.write(self._event(wall_time=time.time(), **fields).SerializeToString())
 
 
 class Monitor:
-    """Writes events to the folder `events`, if there is one, and counts `total` steps of work."""
+    """Writes events to the folder `events`, if there is one, and counts `total` steps of work.
 
-    def __init__(self, events: Path | None = None, total: int | None = None, title: str = ""):
-        self._writer = None
-        if events is not None:
-            from torch.utils.tensorboard import SummaryWriter
+    A `silent` one shows no progress bar, as suits work inside a job.
+    """
 
-            self._writer = SummaryWriter(str(events), flush_secs=FLUSH_SECONDS)
+    def __init__(
+        self,
+        events: Path | None = None,
+        total: int | None = None,
+        title: str = "",
+        *,
+        silent: bool = False,
+    ) -> None:
+        self._events = None if events is None else _Events(events)
         self._bar = tqdm(
-            total=total, desc=title, file=sys.stderr, disable=None, leave=False, unit="step"
+            total=total,
+            desc=title,
+            file=sys.stderr,
+            disable=silent or None,
+            leave=False,
+            unit="step",
         )
 
     def __enter__(self) -> Self:
@@ -29,24 +63,28 @@ class Monitor:
 
     def __exit__(self, *_: object) -> None:
         self._bar.close()
-        if self._writer:
-            self._writer.close()
+        if self._events:
+            self._events.close()
 
     def scalar(self, tag: str, value: float, step: int = 0) -> None:
         self.curve(tag, [value], start=step)
 
     def curve(self, tag: str, values: Iterable[float], start: int = 0) -> None:
         """Scalars at consecutive steps."""
-        if self._writer:
-            for step, value in enumerate(values, start):
-                self._writer.add_scalar(tag, float(value), step)
-            self._writer.flush()
+        if self._events:
+            self._events.add(({"tag": tag, "simple_value": float(x)} for x in values), start)
 
     def text(self, tag: str, text: str, step: int = 0) -> None:
         """Text shown as it is: as a code block, since TensorBoard reads it as Markdown."""
-        if self._writer:
-            self._writer.add_text(tag, indent(text, "    ", lambda _: True), step)
-            self._writer.flush()
+        if self._events:
+            block = indent(text, "    ", lambda _: True).encode()
+            shape = {"dim": [{"size": 1}]}
+            value = {
+                "tag": f"{tag}/text_summary",
+                "metadata": {"plugin_data": {"plugin_name": "text"}},
+                "tensor": {"dtype": "DT_STRING", "tensor_shape": shape, "string_val": [block]},
+            }
+            self._events.add([value], step)
 
     def stage(self, title: str, more: int = 0) -> None:
         """Name the work in hand, and add `more` steps to the total."""

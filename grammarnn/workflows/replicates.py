@@ -1,28 +1,27 @@
-"""Independent replicates of a comparison, run stage by stage on all cores.
+"""Independent replicates of a comparison, run stage by stage as jobs.
 
 A replicate searches both classes, lets each learn from the other, and estimates both evidences.
 Replicates never see each other's work, so their spread covers the search as well as the sampling.
 Each class of each replicate has its own random stream: the number of cores changes nothing.
 """
 
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
 from grammarnn.inference.estimate import Estimate
 from grammarnn.models.greibach.edits import sizes
-from grammarnn.models.greibach.explorer import Explorer
+from grammarnn.models.greibach.explorer import Exploration, Explorer
 from grammarnn.models.greibach.prior import Prior, Problem
 from grammarnn.models.greibach.variational import Fit
 from grammarnn.models.greibach.writing import grammar_of
 from grammarnn.workflows.effort import normal_work
 from grammarnn.workflows.estimators import ESTIMATORS, Task
+from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor
 
 CLASSES = ("regular", "context_free")
@@ -31,37 +30,49 @@ RESTARTS, EXCHANGES, SAMPLING = 0.32, (0.26, 0.20), 0.22
 PLAIN_SAMPLING = 0.2e9  # more work, which on a small corpus lets a run with no anchor succeed
 
 
-def _restart(explorer: Explorer, _: Sequence[Fit], budget: float) -> tuple[Explorer, None]:
+def _restart(explorer: Explorer, _: Sequence[Fit], budget: float) -> None:
     explorer.restart(budget)
-    return explorer, None
 
 
-def _exchange(explorer: Explorer, theirs: Sequence[Fit], budget: float) -> tuple[Explorer, None]:
+def _exchange(explorer: Explorer, theirs: Sequence[Fit], budget: float) -> None:
     explorer.learn_from(theirs, budget)
-    return explorer, None
 
 
 def _estimate(
     explorer: Explorer, theirs: Sequence[Fit], estimator: str, effort: float, device: str
-) -> tuple[Explorer, Estimate]:
+) -> Estimate:
     explorer.learn_from(theirs, 0.0)
     budget = effort * (SAMPLING * normal_work(explorer.problem.corpus) + PLAIN_SAMPLING)
     task = Task(explorer.problem, explorer.modes(), effort, budget, device, explorer.rng)
-    return explorer, ESTIMATORS[estimator](task)
+    return ESTIMATORS[estimator](task)
+
+
+class _Outcome(NamedTuple):
+    state: Exploration
+    gains: list[tuple[float, int, int]]  # each new best fit's bound, non-terminals and rules
+    result: Any
+
+
+def _job(stage: Callable[..., Any], problem: Problem, state: Exploration, *given: Any) -> _Outcome:
+    """Run a stage. Of the fits that were once best only figures are kept, to keep states small."""
+    explorer, history = Explorer.resumed(problem, state), state.found.history
+    known = len(history)
+    result = stage(explorer, *given)
+    gains = [(fit.bound, len(sizes(fit.counts)), len(fit.counts)) for fit in history[known:]]
+    del history[:-1]
+    return _Outcome(explorer.state, gains, result)
 
 
 class Replicates:
     """Explorer 2 r is replicate r's regular one, and 2 r + 1 its context-free one."""
 
     def __init__(
-        self, corpus: Corpus, prior: Prior, count: int, seed: int, jobs: int, monitor: Monitor
+        self, corpus: Corpus, prior: Prior, count: int, seed: int, jobs: Jobs, monitor: Monitor
     ) -> None:
         streams = np.random.default_rng(seed).spawn(2 * count)
-        self._explorers = [
-            Explorer(Problem(corpus, prior, index % 2 == 0), stream)
-            for index, stream in enumerate(streams)
-        ]
-        self._corpus, self._jobs, self._monitor = corpus, min(jobs, 2 * count), monitor
+        self._states = [Exploration(stream) for stream in streams]
+        self._problems = [Problem(corpus, prior, regular) for regular in (True, False)]
+        self._corpus, self._jobs, self._monitor = corpus, jobs, monitor
         self._shown = [0] * (2 * count)
         self.rounds = 0
 
@@ -70,14 +81,15 @@ class Replicates:
         lean = min(max((errors[1] + 0.2) / (sum(errors) + 0.4), 0.2), 0.8)
         self.rounds += 1
         work, stages = effort * normal_work(self._corpus), 2 + len(EXCHANGES)
-        self._monitor.stage(f"round {self.rounds}: search", stages * len(self._explorers))
+        self._monitor.stage(f"round {self.rounds}: search", stages * len(self._states))
         for stage, share in ((_restart, RESTARTS), *((_exchange, share) for share in EXCHANGES)):
-            self._each(stage, [(2 * part * share * work,) for part in (1 - lean, lean)])
+            budgets = [2 * part * share * work for part in (1 - lean, lean)]
+            self._each(stage, [(budget,) for budget in budgets], costs=budgets)
 
     def estimate(self, estimator: str, effort: float, device: str) -> list[list[Estimate]]:
         """Each class's estimates, by replicate."""
         self._monitor.stage(f"round {self.rounds}: {estimator}")
-        estimates = self._each(_estimate, [(estimator, effort, device)] * 2, alone=device != "cpu")
+        estimates = self._each(_estimate, [(estimator, effort, device)] * 2, here=device != "cpu")
         for index, estimate in enumerate(estimates):
             self._monitor.scalar(_tag("log_evidence", index), estimate.log_evidence, self.rounds)
             for name, curve in estimate.traces.items():
@@ -87,39 +99,38 @@ class Replicates:
         return [estimates[0::2], estimates[1::2]]
 
     def best_grammar(self, side: int) -> Grammar:
-        fits = [explorer.search.best for explorer in self._explorers[side::2]]
+        fits = [state.found.best for state in self._states[side::2]]
         return grammar_of(max(fits, key=lambda fit: fit.bound).counts, self._corpus.alphabet)
 
     def _each(
-        self, stage: Callable[..., Any], arguments: Sequence[tuple[Any, ...]], alone: bool = False
+        self,
+        stage: Callable[..., Any],
+        arguments: Sequence[tuple[Any, ...]],
+        costs: Sequence[float] = (0, 1),
+        here: bool = False,
     ) -> list[Any]:
         """Run a stage on every explorer, with its partner's best fits and its class's arguments."""
+        states, results = self._states, []
         calls = [
-            delayed(stage)(explorer, self._explorers[index ^ 1].search.elite, *arguments[index % 2])
-            for index, explorer in enumerate(self._explorers)
+            (stage, self._problems[i % 2], state, states[i ^ 1].found.elite, *arguments[i % 2])
+            for i, state in enumerate(states)
         ]
-        finished: Iterable[Any] = Parallel(1 if alone else self._jobs, return_as="generator")(calls)
-        results = []
-        with warnings.catch_warnings():
-            # joblib takes a worker's loading of PyTorch for a leak, and harmlessly replaces it.
-            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-            for index, (explorer, result) in enumerate(finished):
-                self._explorers[index] = explorer
-                self._show(index)
-                results.append(result)
+        name, costs = f"round {self.rounds} {stage.__name__}", [*costs] * (len(calls) // 2)
+        for index, outcome in enumerate(self._jobs.map(name, _job, calls, costs=costs, here=here)):
+            states[index] = outcome.state
+            self._show(index, outcome.gains)
+            results.append(outcome.result)
         return results
 
-    def _show(self, index: int) -> None:
+    def _show(self, index: int, gains: Sequence[tuple[float, int, int]]) -> None:
         """Report an explorer's new best fits."""
         monitor, start = self._monitor, self._shown[index]
-        history = self._explorers[index].search.history
-        if fits := history[start:]:
-            monitor.curve(_tag("bound", index), (fit.bound for fit in fits), start)
-            monitor.curve(_tag("non_terminals", index), (len(sizes(f.counts)) for f in fits), start)
-            monitor.curve(_tag("rules", index), (len(fit.counts) for fit in fits), start)
-            text = format_grammar(grammar_of(fits[-1].counts, self._corpus.alphabet))
-            monitor.text(_tag("grammar", index), text, len(history) - 1)
-        self._shown[index] = len(history)
+        self._shown[index] += len(gains)
+        if gains:
+            for column, name in enumerate(("bound", "non_terminals", "rules")):
+                monitor.curve(_tag(name, index), (gain[column] for gain in gains), start)
+            best = grammar_of(self._states[index].found.best.counts, self._corpus.alphabet)
+            monitor.text(_tag("grammar", index), format_grammar(best), self._shown[index] - 1)
         monitor.advance()
 
 
@@ -129,7 +140,9 @@ def _tag(name: str, index: int) -> str:
 
 def exercise_kernels() -> None:
     """Call every kernel in this process, so that workers do not all compile them at once."""
-    replicates = Replicates(Corpus.of(["ab", "aabb", "a"]), Prior(), 1, 0, 1, Monitor())
+    replicates = Replicates(
+        Corpus.of(["ab", "aabb", "a"]), Prior(), 1, 0, Jobs(), Monitor(silent=True)
+    )
     replicates.search(0.1)
     for estimator in ("smc", "filter"):
         replicates.estimate(estimator, 0.01, "cpu")

@@ -1,35 +1,46 @@
-"""A folder that keeps one run of a command, as JSON, text and TensorBoard events.
+"""A folder that keeps one run of a command, as JSON, text, arrays and TensorBoard events.
 
     run.json      format version, command, settings, and the names of the run's other files
     result.json   the result, as `--json` prints it
     report.txt    the result, as it is printed otherwise
     tensorboard/  events
+    checkpoints/  the results of its jobs, and `origin.json`, which says what they belong to
 
 A run is written into `unfinished/` and moves up only once it is complete, so a run that fails
 leaves earlier results as they were. Only the files that a manifest lists are ever replaced.
 """
 
+import errno
 import json
 import os
-import shutil
+import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from importlib import metadata
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from filelock import FileLock, Timeout
 
-from grammarnn.errors import InputError
+from grammarnn.errors import InputError, RunError, check_counts
 from grammarnn.json_text import to_json_text
-
-FORMAT = "grammarnn-run"
-VERSION = 1
-MANIFEST, RESULT, REPORT, EVENTS = "run.json", "result.json", "report.txt", "tensorboard"
-STAGING, LOCK = "unfinished", ".grammarnn.lock"
+from grammarnn.workflows import records, run_files
+from grammarnn.workflows.checkpoints import Checkpoints, code_digest
+from grammarnn.workflows.run_files import (
+    CHECKPOINTS,
+    EVENTS,
+    LOCK,
+    MANIFEST,
+    ORIGIN,
+    REPORT,
+    RESULT,
+    STAGING,
+    KeptRun,
+    write_text,
+)
 
 Folder = str | os.PathLike[str]
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Result(Protocol):
@@ -38,9 +49,10 @@ class Result(Protocol):
 
 @dataclass(frozen=True)
 class RunFolder:
-    """A run in progress. Without a folder, whatever is written to it is dropped."""
+    """A run in progress. Without `staging`, whatever is written to it is dropped."""
 
     staging: Path | None
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
     @property
     def events(self) -> Path | None:
@@ -49,7 +61,7 @@ class RunFolder:
 
     def write_text(self, name: str, text: str) -> None:
         if self.staging:
-            (self.staging / name).write_text(text.removesuffix("\n") + "\n", encoding="utf-8")
+            write_text(self.staging / name, text)
 
     def write_json(self, name: str, document: Any) -> None:
         if self.staging:
@@ -60,24 +72,13 @@ class RunFolder:
         self.write_text(REPORT, str(result))
 
 
-@dataclass(frozen=True)
-class KeptRun:
-    """A finished run, read back."""
-
-    path: Path
-    command: str
-    settings: Mapping[str, Any]
-    files: tuple[str, ...]
-
-    @property
-    def result(self) -> Any:
-        return self.read_json(RESULT)
-
-    def read_text(self, name: str) -> str:
-        return _read_text(self.path / name)
-
-    def read_json(self, name: str) -> Any:
-        return _read_json(self.path / name)
+def choose_seed(seed: int | None, out: Folder | None = None, resume: bool = False) -> int:
+    """The seed given; or else that of the run to be resumed; or else a new one."""
+    check_counts(0, seed=seed)
+    if seed is None and resume and out is not None:
+        path = _path(out)
+        seed = (_origin(path / STAGING) or _origin(path)).get("settings", {}).get("seed")
+    return secrets.randbelow(2**31) if seed is None else int(seed)
 
 
 @contextmanager
@@ -87,116 +88,163 @@ def claim(
     settings: Mapping[str, Any] | None = None,
     *,
     overwrite: bool = False,
+    resume: bool = False,
+    data: Any = None,
 ) -> Iterator[RunFolder]:
-    """Hold a folder for one run, and keep what was written if the block ends without an error."""
+    """Hold a folder for one run, and keep what was written if the block ends without an error.
+
+    A run that names its `data` has checkpoints. With `resume` it takes up those of an earlier run
+    with the same data, settings and code, or starts afresh if there was none. If that run has
+    finished, its checkpoints are replayed and the folder stays as it is.
+    """
     if out is None:
+        if resume:
+            raise InputError("--resume needs --out, the folder of the run to go on with")
         yield RunFolder(None)
         return
-    if not os.fspath(out):
-        raise InputError("the run folder's name is empty")
-    path = Path(out).expanduser()
-    staging = path / STAGING
-    with ExitStack() as cleanup:
-        try:
+    path = _path(out)
+    staging, manifest = path / STAGING, run_files.manifest(command, settings or {})
+    origin = manifest | {"code": code_digest(), "data": records.digest(data)}
+    with _explained(path), ExitStack() as cleanup:
+        with _usable(path):
             path.mkdir(parents=True, exist_ok=True)
-            _replaceable(path, overwrite)  # before the lock, to leave a refused folder untouched
+            if not (path / LOCK).exists():
+                _plan(path, origin, overwrite, resume)  # to leave a refused folder untouched
             cleanup.enter_context(FileLock(path / LOCK, timeout=0))
-            replaced = _replaceable(path, overwrite)
-            _remove(staging)
-            staging.mkdir()
-            (staging / LOCK).touch()
-        except Timeout:
-            raise InputError(f"{path}: another run is writing to this folder") from None
-        except OSError as error:
-            cause = "it is a file" if path.is_file() else error.strerror
-            raise InputError(f"{path}: cannot be used as a run folder: {cause}") from None
-        run = RunFolder(staging)
+            run_files.publish(path)
+            plan = _plan(path, origin, overwrite, resume)
+        if plan == "replay":
+            yield RunFolder(None, Checkpoints(path / CHECKPOINTS, writable=False))
+            return
         try:
-            yield run
+            with _usable(path):
+                run_files.stage(path, keep_checkpoints=plan == "resume")
+            if data is not None and plan == "start":
+                (staging / CHECKPOINTS).mkdir()
+                write_text(staging / CHECKPOINTS / ORIGIN, to_json_text(origin))
+            yield RunFolder(staging, Checkpoints(None if data is None else staging / CHECKPOINTS))
+            run_files.seal(path, manifest)
         except BaseException:
-            shutil.rmtree(staging, ignore_errors=True)
+            if not _has_work(path):
+                with suppress(OSError):
+                    run_files.unstage(path)
             raise
-        files = sorted(set(os.listdir(staging)) - {LOCK})
-        manifest = {
-            "format": FORMAT,
-            "version": VERSION,
-            "grammarnn": metadata.version("grammarnn"),
-            "command": command,
-            "settings": settings or {},
-            "files": files,
-        }
-        run.write_json(MANIFEST, manifest)
-        _publish(path, files, replaced)
+        run_files.publish(path)
 
 
 def read_run(folder: Folder) -> KeptRun:
     """The run that a folder keeps."""
     path = Path(folder).expanduser()
     if not (path / MANIFEST).is_file():
-        raise InputError(f"{path}: not the folder of a finished run: it has no {MANIFEST}")
-    match _read_json(path / MANIFEST):
-        case {"format": format, "version": version} if format == FORMAT and version != VERSION:
-            raise InputError(f"{path}: run format {version}; this grammarnn reads {VERSION}")
-        case {"format": format, "command": str(command), "settings": dict(settings), **rest}:
-            files = rest.get("files")
-            if format == FORMAT and isinstance(files, list) and all(map(_is_name, files)):
-                return KeptRun(path, command, settings, tuple(files))
-    raise InputError(f"{path / MANIFEST}: not the manifest of a grammarnn run")
+        advice = "; finish it with --resume" if _has_work(path) else ""
+        raise InputError(f"{path}: not the folder of a finished run: it has no {MANIFEST}{advice}")
+    return run_files.read_manifest(path / MANIFEST)
 
 
-def _is_name(name: object) -> bool:
-    return isinstance(name, str) and name not in ("", "..") and Path(name).name == name
+def add_to_run(folder: Folder, files: Mapping[str, str | bytes]) -> None:
+    """Add files to a finished run, or replace some of its own. Each is whole or as it was."""
+    path = read_run(folder).path
+    with _explained(path), _usable(path), FileLock(path / LOCK, timeout=0):
+        run_files.add(read_run(path), files)
 
 
-def _replaceable(path: Path, overwrite: bool) -> set[str]:
-    """The earlier run's files, if a new run may use this folder."""
-    present = set(os.listdir(path)) - {LOCK}
-    if STAGING in present:
-        if not (path / STAGING / LOCK).exists():
-            raise InputError(f"{path / STAGING}: no run wrote this; move it or use another folder")
-        present.remove(STAGING)
-    if present and not overwrite:
-        held = "the results of a run" if MANIFEST in present else f"files ({min(present)})"
-        raise InputError(f"{path}: already holds {held}; use another folder, or --overwrite")
-    replaced = set(read_run(path).files) if MANIFEST in present else set()
-    if foreign := (present - replaced) & {RESULT, REPORT, EVENTS}:
-        raise InputError(f"{path / min(foreign)}: no run wrote this; move it or use another folder")
-    return replaced
+def _path(out: Folder) -> Path:
+    if not os.fspath(out):
+        raise InputError("the run folder's name is empty")
+    return Path(out).expanduser()
 
 
-def _publish(path: Path, files: list[str], replaced: set[str]) -> None:
-    """Rename a complete run into place. No manifest ever describes a mixture of two runs."""
+def _origin(place: Path) -> dict[str, Any]:
+    """What the checkpoints in a finished or unfinished run belong to."""
+    file = place / CHECKPOINTS / ORIGIN
+    if not os.path.isfile(file):
+        return {}
+    run_files.read_manifest(file)
+    return run_files.read_json(file)
+
+
+def _has_work(path: Path) -> bool:
+    """Whether an unfinished run has anything that would be a loss."""
     staging = path / STAGING
-    (staging / LOCK).unlink()  # From here on the folder holds results, which no run clears away.
-    for name in set(files) - replaced:
-        if os.path.lexists(path / name):
-            raise InputError(f"{path / name}: no run wrote this; the new run is in {staging}")
-    retired = staging / ".replaced"
-    retired.mkdir()
-    for name in (MANIFEST, *replaced):
-        if os.path.lexists(path / name):
-            os.replace(path / name, retired / name)
-    for name in (*files, MANIFEST):
-        os.replace(staging / name, path / name)
-    _remove(staging)
+    return os.path.isfile(staging / MANIFEST) or any((staging / CHECKPOINTS).glob("*.npz"))
 
 
-def _remove(folder: Path) -> None:
-    if folder.exists():
-        shutil.rmtree(folder)
+def _plan(path: Path, origin: Mapping[str, Any], overwrite: bool, resume: bool) -> str:
+    """Whether to `start` a run in this folder, `resume` one, or `replay` one that has finished."""
+    present = run_files.contents(path)
+    finished = MANIFEST in present
+    if resume and (earlier := _origin(path / STAGING)):
+        if not (change := _change(earlier, origin)):
+            return "resume"
+        if _has_work(path):
+            raise InputError(_not_resumed(path, change))
+    if _has_work(path) and (resume or not overwrite):
+        raise InputError(
+            f"{path}: holds an unfinished run; --resume goes on with it, "
+            "and --overwrite alone discards it"
+        )
+    if resume and finished:
+        earlier = _origin(path)
+        change = _change(earlier, origin) if earlier else "has finished, and has no checkpoints"
+        if not change:
+            return "replay"
+        if not overwrite:
+            raise InputError(_not_resumed(path, change))
+    if present and not overwrite:
+        held = "the results of a run" if finished else f"files ({min(present)})"
+        raise InputError(f"{path}: already holds {held}; use another folder, or --overwrite")
+    own = read_run(path).files if finished else ()
+    if foreign := present.difference(own) & {RESULT, REPORT, EVENTS, CHECKPOINTS}:
+        raise run_files.foreign(path / min(foreign))
+    return "start"
 
 
-def _read_text(file: Path) -> str:
+def _change(earlier: Mapping[str, Any], origin: Mapping[str, Any]) -> str:
+    """What sets an earlier run apart from this one, if anything."""
+    if earlier["command"] != origin["command"]:
+        return f"is one of {earlier['command']}"
+    then, now = earlier["settings"], json.loads(to_json_text(origin["settings"]))
+    for key in then | now:
+        if then.get(key) != now.get(key):
+            return f"had {key} {json.dumps(then.get(key))}, not {json.dumps(now.get(key))}"
+    if earlier.get("data") != origin["data"]:
+        return "had other data"
+    if earlier.get("code") != origin["code"]:
+        return "was made by another version of grammarnn"
+    return ""
+
+
+def _not_resumed(path: Path, change: str) -> str:
+    return (
+        f"{path}: cannot resume: the run there {change}; to start again, use another folder, "
+        "or --overwrite in place of --resume"
+    )
+
+
+@contextmanager
+def _usable(path: Path) -> Iterator[None]:
     try:
-        return file.read_text(encoding="utf-8")
+        yield
+    except Timeout:
+        raise InputError(f"{path}: another run is writing to this folder") from None
     except OSError as error:
-        raise InputError(f"{file}: cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{file}: not UTF-8 text") from None
+        if error.errno in _NO_ROOM:
+            raise
+        cause = "it is a file" if path.is_file() else error.strerror
+        raise InputError(f"{path}: cannot be used as a run folder: {cause}") from None
 
 
-def _read_json(file: Path) -> Any:
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    """Say what stopped a run, and how to go on."""
     try:
-        return json.loads(_read_text(file))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{file}, line {error.lineno}: not JSON: {error.msg}") from None
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+            raise RunError(f"{path}: cannot be written: {error.strerror}") from error
+    except (KeyboardInterrupt, RunError) as error:
+        if _has_work(path) and _origin(path / STAGING):
+            error.add_note(f"the work so far is kept in {path}: run again with --resume")
+        raise

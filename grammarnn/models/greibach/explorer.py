@@ -1,10 +1,11 @@
 """One replicate's search within one class of grammars."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from numpy.random import Generator
 
-from grammarnn.inference.search import Search
+from grammarnn.inference.search import Findings, Search
 from grammarnn.models.greibach import seeds
 from grammarnn.models.greibach.derivations import Derivations, Mode
 from grammarnn.models.greibach.landscape import Grammars
@@ -12,6 +13,15 @@ from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.variational import Fit
 
 WALKERS = 4
+
+
+@dataclass
+class Exploration:
+    """All that an explorer remembers, as a plain record from which it can go on."""
+
+    rng: Generator
+    found: Findings[Fit] = field(default_factory=Findings)
+    work: float = 0.0
 
 
 class Explorer:
@@ -22,9 +32,19 @@ class Explorer:
         self._grammars = Grammars(problem, rng)
         self.search = Search(self._grammars, rng)
 
+    @classmethod
+    def resumed(cls, problem: Problem, state: Exploration) -> "Explorer":
+        explorer = cls(problem, state.rng)
+        explorer.search.found, explorer._grammars.fitter.work = state.found, state.work
+        return explorer
+
+    @property
+    def state(self) -> Exploration:
+        return Exploration(self.rng, self.search.found, self._grammars.work)
+
     def restart(self, budget: float) -> None:
         """Race fresh starts, and then let the winner meet the best fit so far."""
-        earlier = self.search.history[-1:]
+        earlier = self.search.found.history[-1:]
         share = 0.1 if self.problem.regular else 0.3
         starts = seeds.restarts(self._grammars, share * budget, WALKERS)
         markov = seeds.markov(self._grammars)

@@ -1,0 +1,197 @@
+"""Independent jobs, run on local cores or a cluster, and kept so that a run can resume.
+
+A job is a function of its arguments alone, its random stream among them. It works on a copy of them
+wherever it runs, so only what it returns has any effect, and neither the number of cores nor an
+interruption changes a result. A resumed workflow runs again from its start, and is handed the kept
+results in place of new ones.
+"""
+
+import pickle
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+
+import cloudpickle
+
+from grammarnn.errors import check_counts
+from grammarnn.workflows.checkpoints import Checkpoints
+from grammarnn.workflows.cores import Cores
+
+if TYPE_CHECKING:
+    from grammarnn.workflows.cluster import Cluster
+
+Result = TypeVar("Result")
+State = TypeVar("State")
+Arguments = tuple[Any, ...]
+
+SLICE_SECONDS = 3.0  # of a chain's work between its checkpoints
+SAVING_SHARE = 0.02  # slices grow until saving takes no more of the time than this
+
+
+class _Chain(NamedTuple):
+    state: Any
+    reports: list[Any]  # one for each step taken
+
+
+class Jobs:
+    """Where jobs run: on `cores` of this computer (None for all), or on a Dask `scheduler`.
+
+    `Jobs()` runs them one by one and keeps nothing, which suits work inside another job. Any other
+    is used in a `with` block, whose end stops whatever is still running.
+    """
+
+    def __init__(
+        self,
+        cores: int | None = 1,
+        scheduler: str | None = None,
+        checkpoints: Checkpoints | None = None,
+    ) -> None:
+        check_counts(1, jobs=cores)
+        self._cores, self._scheduler = Cores(cores), scheduler
+        self._checkpoints = checkpoints or Checkpoints()
+        self._cluster: Cluster | None = None
+        self._names: Counter[str] = Counter()
+        self._running: set[Generator[Any, None, None]] = set()
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._scheduler is not None:
+            from grammarnn.workflows.cluster import connect
+
+            self._cluster = self._cleanup.enter_context(connect(self._scheduler))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._cleanup:
+            for running in list(self._running):
+                running.close()
+
+    def map(
+        self,
+        name: str,
+        function: Callable[..., Result],
+        arguments: Iterable[Arguments],
+        *,
+        costs: Sequence[float] | None = None,
+        threads: bool = False,
+        here: bool = False,
+    ) -> Iterator[Result]:
+        """`function(*given)` for each of the `arguments`, in order. Each is kept as it ends.
+
+        The jobs with the greatest `costs` start first. `threads` is for a function that releases
+        the interpreter's lock and has no global state. `here` runs the jobs one by one in this
+        process, as work on its GPU must.
+        """
+        calls = list(arguments)
+        keys = self._keys(name, len(calls))
+
+        def results() -> Iterator[Result]:
+            ready: dict[int, Result] = {}
+            for index, key in enumerate(keys):
+                with suppress(KeyError):
+                    ready[index] = self._checkpoints.load(key)
+            waiting = [index for index in range(len(calls)) if index not in ready]
+            if costs is not None:
+                waiting.sort(key=lambda index: -costs[index])
+            finished = self._run(function, {i: calls[i] for i in waiting}, threads, here)
+            with closing(finished):
+                for wanted in range(len(calls)):
+                    while wanted not in ready:
+                        index, ready[index] = next(finished)
+                        self._checkpoints.save(keys[index], ready[index])
+                    yield ready.pop(wanted)
+
+        return results()
+
+    def iterate(
+        self,
+        name: str,
+        step: Callable[..., tuple[State, Any]],
+        arguments: Iterable[Arguments],
+        steps: int,
+        watch: Callable[[int, int, Any], None] = lambda chain, number, report: None,
+        *,
+        threads: bool = False,
+        here: bool = False,
+    ) -> list[State]:
+        """Run a chain of `steps` for each of the `arguments`, and return their last states.
+
+        `step(state, number, *given)` returns the next state and a small report; the first state is
+        None. `watch(chain, number, report)` sees each report once, those of an interrupted run too.
+        A chain keeps only its latest state, every few seconds.
+        """
+        calls = list(arguments)
+        keys, chains = self._keys(name, len(calls)), [_Chain(None, []) for _ in calls]
+
+        def reach(index: int, state: State, reports: list[Any]) -> None:
+            for number, report in enumerate(reports, len(chains[index].reports)):
+                watch(index, number, report)
+            chains[index] = _Chain(state, chains[index].reports + reports)
+
+        for index, key in enumerate(keys):
+            try:
+                kept = self._checkpoints.load(key)
+            except KeyError:
+                continue
+            reach(index, *kept)
+        saving = 0.0
+        while True:
+            seconds, saving = max(SLICE_SECONDS, saving / SAVING_SHARE), 0.0
+            slices = {
+                index: (step, state, range(len(reports), steps), seconds, calls[index])
+                for index, (state, reports) in enumerate(chains)
+                if len(reports) < steps
+            }
+            if not slices:
+                return [chain.state for chain in chains]
+            with closing(self._run(_slice, slices, threads, here)) as finished:
+                for index, reached in finished:
+                    reach(index, *reached)
+                    began = time.monotonic()
+                    self._checkpoints.save(keys[index], chains[index])
+                    saving = max(saving, time.monotonic() - began)
+
+    def _keys(self, name: str, count: int) -> list[str]:
+        """A name that is used again is told apart by its turn, which a resumed run repeats."""
+        self._names[name] += 1
+        return [f"{name} {self._names[name]} {index}" for index in range(count)]
+
+    def _run(
+        self,
+        function: Callable[..., Any],
+        calls: Mapping[int, Arguments],
+        threads: bool,
+        here: bool,
+    ) -> Generator[tuple[int, Any], None, None]:
+        """Each call's index and result, as they end."""
+        packed = (cloudpickle.dumps((index, function, given)) for index, given in calls.items())
+        if self._cluster and not here:
+            running = self._cluster.run(_perform, packed, threads)
+        elif self._scheduler is None or here:
+            running = self._cores.run(_perform, packed, 1 if here else len(calls), threads)
+        else:
+            raise RuntimeError("jobs for a scheduler must be run inside `with Jobs(...)`")
+        self._running.add(running)
+        try:
+            yield from running
+        finally:
+            self._running.remove(running)
+
+
+def _perform(packed: bytes) -> tuple[int, Any]:
+    index, function, given = pickle.loads(packed)
+    return index, function(*given)
+
+
+def _slice(
+    step: Callable[..., Any], state: Any, numbers: range, seconds: float, given: Arguments
+) -> _Chain:
+    reports, stop = [], time.monotonic() + seconds
+    for number in numbers:
+        state, report = step(state, number, *given)
+        reports.append(report)
+        if time.monotonic() >= stop:
+            break
+    return _Chain(state, reports)
