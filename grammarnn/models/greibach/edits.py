@@ -10,6 +10,7 @@ from grammarnn.charts.fused_tables import Rule
 from grammarnn.models.greibach.derivations import Counts
 
 MAX_VARIANTS = 4  # of one rule, in a split
+USUAL = 0.08  # of a symbol's uses
 
 
 def gather(entries: Iterable[tuple[Rule, float]]) -> Counts:
@@ -45,6 +46,20 @@ def tidy(counts: Counts) -> Counts:
     order = sorted(totals, key=lambda symbol: (symbol != START, -totals[symbol]))
     alive = {rule: n for rule, n in counts.items() if all(k in totals for k in rule[2])}
     return rename(alive, {symbol: index for index, symbol in enumerate(order)})
+
+
+def minimise(counts: Counts) -> Counts:
+    """Merge the symbols whose usual rules are the same, as one minimises an automaton."""
+    totals = sizes(counts)
+    usual = [rule for rule, count in counts.items() if count > USUAL * totals[rule[0]]]
+    names, classes = {symbol: int(symbol != START) for symbol in totals}, 0
+    while classes < (classes := len(set(names.values()))):
+        rules: dict[int, set[tuple[int, ...]]] = {k: {(name,)} for k, name in names.items()}
+        for left, a, right in usual:
+            rules[left].add((names[left], a, *[names[k] for k in right]))
+        numbers = {frozenset(rules[START]): START}
+        names = {k: numbers.setdefault(frozenset(own), len(numbers)) for k, own in rules.items()}
+    return rename(counts, names)
 
 
 def _lean(rng: Generator) -> float:

@@ -71,7 +71,8 @@ class Explorer:
         rivals = sorted(borrowed, key=_rank)[: 3 if self.problem.regular else 1]
         if not self.problem.regular:
             # These begin far behind, and so have a race of their own first.
-            starts = seeds.repeating(self._grammars, self.search.best, 0.2 * budget)
+            starts = seeds.repeating(self._grammars, self.search.best, 0.15 * budget)
+            starts += seeds.phrased(self._grammars, rivals[0], 0.1 * budget)
             rivals += (
                 [self.search.race(sorted(starts, key=_rank)[:2], 0.5 * budget)] if starts else []
             )

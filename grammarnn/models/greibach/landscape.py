@@ -35,8 +35,13 @@ class Grammars:
     def work(self) -> float:
         return self.fitter.work
 
+    def admits(self, counts: Counts) -> bool:
+        """Whether a fitted grammar belongs to the landscape."""
+        return True
+
     def fit(self, counts: Counts, gentle: int = 1, target: float = -math.inf) -> Fit:
-        return _tidied(self.fitter.fit(Fit(counts, 0.0), gentle, target))
+        fit = _tidied(self.fitter.fit(Fit(counts, 0.0), gentle, target))
+        return fit if self.admits(fit.counts) else replace(fit, bound=-math.inf)
 
     def moves(self, fit: Fit, donors: Sequence[Fit]) -> dict[str, Move[Fit]]:
         def attempt(move: Callable[[], Start], target: float) -> Fit | None:
@@ -45,7 +50,8 @@ class Grammars:
                 return None
             reached = self.fitter.fit(replace(fit, counts=start[0]), start[1], target)
             same = reached.counts.keys() == fit.counts.keys() and reached.bound < fit.bound + 0.05
-            return _tidied(reached) if reached.bound > target and not same else None
+            taken = reached.bound > target and not same and self.admits(reached.counts)
+            return _tidied(reached) if taken else None
 
         near = Neighbourhood(self.fitter, fit, donors, self.rng)
         moves, shares = near.moves(), SHARES
@@ -61,7 +67,7 @@ class Grammars:
     def _relabel(self, fit: Fit) -> Start:
         """A whole walk over the symbols of fixed trees, where a move costs far less."""
         arities = self.fitter.derive(fit, self.rng).arities
-        inner = Grammars(self.problem, self.rng, forest_of(self.problem.corpus.strings, arities))
+        inner = type(self)(self.problem, self.rng, forest_of(self.problem.corpus.strings, arities))
         search, best = Search(inner, self.rng), inner.fit(fit.counts)
         budget = RELABEL_WORK * inner.work
         for temperature in RELABEL_TEMPERATURES if math.isfinite(best.bound) else ():
@@ -71,7 +77,7 @@ class Grammars:
 
     def _rebracket(self, near: Neighbourhood) -> Start:
         """Change the trees, and relabel them before the change is judged."""
-        changes = near.straighten, near.repeat, near.fuse, near.lift
+        changes = near.straighten, near.repeat, near.fuse, near.lift, near.serialise
         start = changes[self.rng.integers(len(changes))]()
         if start is None or not math.isfinite((fit := self.fit(*start)).bound):
             return None

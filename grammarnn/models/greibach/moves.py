@@ -12,7 +12,7 @@ from grammarnn.charts.fused import START
 from grammarnn.charts.fused_tables import Rule
 from grammarnn.charts.trees import links
 from grammarnn.compiled import kernel
-from grammarnn.models.greibach import edits
+from grammarnn.models.greibach import edits, phrases, series
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import (
     ABSENT,
@@ -67,6 +67,7 @@ class Neighbourhood:
             moves += [self.merge, self.absorb, self.resplit, self.redirect]
         if self._symbols and not (self._fitter.problem.regular or self._fitter.shaped):
             moves += [self.lift, self.share, self.fuse, self.reshape, self.repeat]
+            moves += [self.serialise, self.name]
         return {move.__name__: move for move in moves}
 
     def _any(self, options: Sequence[Option]) -> Option:
@@ -260,6 +261,23 @@ class Neighbourhood:
             return None
         derivations = repeat_runs(strings, self._derivations, token, self._rng)
         return derivations and (rule_counts(strings, derivations), 2)
+
+    def serialise(self) -> Start:
+        strings = self._fitter.problem.corpus.strings
+        self._fitter.work += series.WORK * len(strings.tokens)
+        edited = series.in_series(self._derivations, self._any((0.3, 0.7, 1.0)), self._rng)
+        return edits.minimise(rule_counts(strings, edited)), 0
+
+    def name(self) -> Start:
+        strings = self._fitter.problem.corpus.strings
+        self._fitter.work += phrases.WORK * len(strings.tokens)
+        phrase = phrases.best_phrase(strings, self._derivations, 0.5, self._rng)
+        if not phrase.length:
+            return None
+        edited = series.in_series(
+            phrases.named(self._derivations, phrase), self._any((0.0, 1.0)), self._rng
+        )
+        return edits.minimise(rule_counts(strings, edited)), 0
 
     def shake(self) -> Start:
         """A few sweeps of the collapsed sampler, which may invent any rule."""

@@ -8,9 +8,11 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 
+from grammarnn.charts.forest import forest_of
 from grammarnn.charts.fused import START
 from grammarnn.corpora.corpus import Corpus, Strings
 from grammarnn.inference.search import COOLING, Search
+from grammarnn.models.greibach import edits, phrases, series
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import Derivations, rule_counts, rules_used
 from grammarnn.models.greibach.landscape import Grammars
@@ -22,6 +24,8 @@ SAMPLE_STRINGS, SAMPLE_TOKENS = 150, 2_500
 MAX_DENSE_RULES = 6_000
 MAX_STATES = 1_500
 HOPELESS = 0.04  # of a bound: a start further below it than this will not catch up
+PHRASINGS = 12
+MOST_BEHIND = 0.7  # nats for each rule
 
 
 def through(strings: Strings, states: np.ndarray) -> Derivations:
@@ -126,6 +130,28 @@ def repeating(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
             if rival.bound > least and change > 0.01:
                 found[token] = rival
     return list(found.values())
+
+
+def phrased(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
+    """The fit with phrases named and its pieces put in series, unless that is hopeless."""
+    problem, rng, stop = grammars.problem, grammars.rng, grammars.work + budget
+    strings, found = problem.corpus.strings, []
+    for _ in range(PHRASINGS):
+        derivations = grammars.fitter.derive(fit, rng)
+        for _ in range(rng.choice([0, 0, 2, 5]) if found else 0):
+            grammars.fitter.work += phrases.WORK * len(strings.tokens)
+            if (phrase := phrases.best_phrase(strings, derivations, 0.3, rng)).saving > 0:
+                derivations = phrases.named(derivations, phrase)
+        derivations = series.in_series(derivations, rng.choice([1, 0.7]) if found else 1, rng)
+        # These grammars are hardly ambiguous, so their trees alone show what they are worth.
+        shaped = Grammars(problem, rng, forest_of(strings, derivations.arities))
+        found.append(shaped.fit(edits.minimise(rule_counts(strings, derivations)), 0))
+        grammars.fitter.work += shaped.work + 2 * series.WORK * len(strings.tokens)
+        if grammars.work > stop:
+            break
+    floor = fit.bound - MOST_BEHIND * len(fit.counts)
+    changed = [f for f in found if f.bound > floor and _branching(f) > _branching(fit)]
+    return [grammars.fit(f.counts, 0) for f in sorted(changed, key=lambda f: -f.bound)[:2]]
 
 
 def _branching(fit: Fit) -> float:

@@ -1,0 +1,63 @@
+"""Naming phrases: `B -> a R C`, where the one chain `R` spells the rest of a phrase wherever it is.
+
+An automaton needs a copy of that chain for each place, since its state must remember `C`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from grammarnn.charts.trees import links
+from grammarnn.corpora.corpus import Strings
+from grammarnn.models.greibach.derivations import Derivations, distinct_rules
+
+LONGEST = 10
+CALL = 1.5  # what a rule with one more child costs, in rules
+WORK = 900  # for each token, to weigh every phrase
+
+
+class Phrase(NamedTuple):
+    saving: float  # about how many rules fewer the grammar would have
+    length: int
+    heads: np.ndarray  # where it starts
+
+
+def best_phrase(strings: Strings, derivations: Derivations, noise: float, rng: Generator) -> Phrase:
+    """The phrase that saves most, after Gumbel noise of this scale is added to every saving."""
+    tokens, (symbols, arities) = strings.tokens.astype(np.int64), derivations
+    rules = distinct_rules(strings, derivations)[1]
+    freed = np.append(0, np.cumsum(1 / np.bincount(rules)[rules]))
+    ends = links(arities.astype(np.int32)).ends
+    heads, names = np.arange(len(tokens)), tokens
+    best = Phrase(-np.inf, 0, heads)
+    for length in range(2, LONGEST + 1):
+        room = heads + length <= ends[heads]
+        heads = heads[room]
+        if not len(heads):
+            break
+        spelt = names[room] << 32 | tokens[heads + length - 1]
+        order = np.argsort(spelt, kind="stable")
+        heads, again = heads[order], np.diff(spelt[order], prepend=-1) == 0
+        names = np.cumsum(~again) - 1
+        apart = ~again | (np.diff(heads, prepend=0) >= length)
+        at, name = heads[apart], names[apart]
+        after = np.where(at + length < ends[at], symbols.take(at + length, mode="clip"), 0)
+        calls = np.unique(name << 32 | symbols[at] << 16 | after)
+        savings = np.bincount(name, freed[at + length] - freed[at]) - (length - 1)
+        savings -= np.bincount(calls >> 32, np.where(calls & 0xFFFF, CALL, 1.0))
+        savings = np.where(np.bincount(calls >> 32) > 1, savings, -np.inf)
+        savings += noise * rng.gumbel(size=len(savings))
+        if savings.max() > best.saving:
+            best = Phrase(savings.max(), length, at[name == savings.argmax()])
+    return best
+
+
+def named(derivations: Derivations, phrase: Phrase) -> Derivations:
+    """The derivations with a new chain of symbols for the phrase."""
+    symbols, arities = derivations.symbols.copy(), derivations.arities.copy()
+    steps = np.arange(1, phrase.length)
+    rest = phrase.heads[:, None] + steps
+    arities[phrase.heads] += 1 + (arities[rest] - 1).sum(1)
+    symbols[rest], arities[rest] = symbols.max() + steps, steps < phrase.length - 1
+    return Derivations(symbols, arities)
