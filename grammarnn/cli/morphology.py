@@ -10,7 +10,7 @@ from grammarnn.workflows.productivity.settings import EFFORTS, INFERENCES, MODEL
 
 _PASSED_ON = (
     *("model", "inference", "estimator", "held_out", "rivals", "after", "generate", "top"),
-    *("effort", "seed", "device", "out", "overwrite", "jobs"),
+    *("effort", "seed", "device", "out", "overwrite", "resume", "jobs", "scheduler"),
 )
 
 
@@ -48,10 +48,10 @@ def configure(parser: ArgumentParser) -> None:
     add("--generate", type=whole(0), default=0, metavar="N", help="draw N words that the data lack")
     add("--top", type=whole(1), default=10, metavar="N", help="rows of each list (default: 10)")
     add("--effort", type=str.lower, choices=list(EFFORTS), default="normal", help="default: normal")
-    add("--jobs", type=whole(1), metavar="N", help="cores for the sampler and smc (default: all)")
     options.add_seed(parser)
     options.add_device(parser)
     options.add_run_folder(parser)
+    options.add_jobs(parser)
 
 
 def run(arguments: Namespace) -> object:

@@ -26,8 +26,8 @@ Result = TypeVar("Result")
 State = TypeVar("State")
 Arguments = tuple[Any, ...]
 
-SLICE_SECONDS = 3.0  # of a chain's work between its checkpoints
-SAVING_SHARE = 0.02  # slices grow until saving takes no more of the time than this
+#: A chain is kept when it has run a tenth longer, but within these seconds of the last time.
+SLICE_SHARE, SLICE_SECONDS = 0.1, (2.0, 60.0)
 
 
 class _Chain(NamedTuple):
@@ -120,7 +120,7 @@ class Jobs:
 
         `step(state, number, *given)` returns the next state and a small report; the first state is
         None. `watch(chain, number, report)` sees each report once, those of an interrupted run too.
-        A chain keeps only its latest state, every few seconds.
+        A chain keeps only its latest state, at least once a minute if its steps allow.
         """
         calls = list(arguments)
         keys, chains = self._keys(name, len(calls)), [_Chain(None, []) for _ in calls]
@@ -136,9 +136,9 @@ class Jobs:
             except KeyError:
                 continue
             reach(index, *kept)
-        saving = 0.0
+        began, (least, most) = time.monotonic(), SLICE_SECONDS
         while True:
-            seconds, saving = max(SLICE_SECONDS, saving / SAVING_SHARE), 0.0
+            seconds = min(max(SLICE_SHARE * (time.monotonic() - began), least), most)
             slices = {
                 index: (step, state, range(len(reports), steps), seconds, calls[index])
                 for index, (state, reports) in enumerate(chains)
@@ -149,9 +149,16 @@ class Jobs:
             with closing(self._run(_slice, slices, threads, here)) as finished:
                 for index, reached in finished:
                     reach(index, *reached)
-                    began = time.monotonic()
                     self._checkpoints.save(keys[index], chains[index])
-                    saving = max(saving, time.monotonic() - began)
+
+    def once(self, name: str, compute: Callable[[], Result]) -> Result:
+        """What `compute()` returns, kept. It is called in this process, and may report progress."""
+        [key] = self._keys(name, 1)
+        with suppress(KeyError):
+            return self._checkpoints.load(key)
+        result = compute()
+        self._checkpoints.save(key, result)
+        return result
 
     def _keys(self, name: str, count: int) -> list[str]:
         """A name that is used again is told apart by its turn, which a resumed run repeats."""

@@ -14,24 +14,22 @@ class _Events:
     """An event file, written without a thread so that a full disk is an error in the caller."""
 
     def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._file = folder / f"events.out.tfevents.{time.time_ns()}"
+        self._append([{"file_version": "brain.Event:2"}])
+
+    def add(self, values: Iterable[dict[str, Any]], start: int) -> None:
+        steps = enumerate(values, start)
+        self._append({"step": step, "summary": {"value": [value]}} for step, value in steps)
+
+    def _append(self, events: Iterable[dict[str, Any]]) -> None:
         from tensorboard.compat.proto.event_pb2 import Event
         from tensorboard.summary.writer.record_writer import RecordWriter
 
-        folder.mkdir(parents=True, exist_ok=True)
-        file = folder / f"events.out.tfevents.{time.time_ns()}"
-        self._event, self._records = Event, RecordWriter(file.open("xb"))
-        self._write(file_version="brain.Event:2")
-
-    def add(self, values: Iterable[dict[str, Any]], start: int) -> None:
-        for step, value in enumerate(values, start):
-            self._write(step=step, summary={"value": [value]})
-        self._records.flush()
-
-    def close(self) -> None:
-        self._records.close()
-
-    def _write(self, **fields: Any) -> None:
-        self._records.write(self._event(wall_time=time.time(), **fields).SerializeToString())
+        with open(self._file, "ab") as stream:
+            writer = RecordWriter(stream)
+            for event in events:
+                writer.write(Event(wall_time=time.time(), **event).SerializeToString())
 
 
 class Monitor:
@@ -63,8 +61,6 @@ class Monitor:
 
     def __exit__(self, *_: object) -> None:
         self._bar.close()
-        if self._events:
-            self._events.close()
 
     def scalar(self, tag: str, value: float, step: int = 0) -> None:
         self.curve(tag, [value], start=step)

@@ -6,15 +6,15 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count
 from numpy.random import Generator
 
 from grammarnn.corpora.tree_table import Trees, read_trees
 from grammarnn.devices import resolve_device
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, InputWarning, check_counts
 from grammarnn.models.morphology.forest import Bank
 from grammarnn.models.morphology.prior import MorphologyPrior
-from grammarnn.workflows.grammar_input import check_counts, uncollected
+from grammarnn.workflows.grammar_input import uncollected
+from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.productivity import settings as options
 from grammarnn.workflows.productivity.affixes import (
@@ -30,7 +30,7 @@ from grammarnn.workflows.productivity.predictions import Predictor
 from grammarnn.workflows.productivity.report import spreadsheets
 from grammarnn.workflows.productivity.results import ModelResult, Morphology
 from grammarnn.workflows.productivity.settings import Settings
-from grammarnn.workflows.run_folder import Folder, RunFolder, claim
+from grammarnn.workflows.run_folder import Folder, RunFolder, choose_seed, claim
 
 Names = str | Iterable[str]
 
@@ -52,7 +52,9 @@ def morphology(
     device: str = "auto",
     out: Folder | None = None,
     overwrite: bool = False,
+    resume: bool = False,
     jobs: int | None = None,
+    scheduler: str | None = None,
 ) -> Morphology:
     """Fit models of productivity to trees with counts, and analyse each.
 
@@ -60,9 +62,10 @@ def morphology(
     one or several of fg, mdpcfg, mag, dop1, gdmn and ag, or `all` for the first five. `inference`
     and `estimator` (smc, iwelbo) apply to fg and ag. `held_out` adds the test on a tenth of the
     tokens. `rivals` names two affixes to set against each other `after` others. `generate` draws
-    that many new words. Raises InputError for anything that cannot be used.
+    that many new words. `resume` goes on with the run in `out`. Chains and replicates use `jobs`
+    cores, or the Dask cluster at `scheduler`. Raises InputError for anything that cannot be used.
     """
-    check_counts(0, seed=seed, generate=generate)
+    check_counts(0, generate=generate)
     check_counts(1, jobs=jobs, top=top)
     settings = Settings(
         options.chosen_models(model),
@@ -70,9 +73,8 @@ def morphology(
         options.chosen("estimator", estimator, options.ESTIMATORS),
         MorphologyPrior.of(prior),
         options.one_of("effort", effort, tuple(options.EFFORTS)),
-        options.some_seed(seed),
+        choose_seed(seed, out, resume),
         device,
-        jobs or cpu_count(),
     )
     _check(settings, generate)
     with uncollected():
@@ -82,11 +84,20 @@ def morphology(
     contests = find_contests(bank, processes, options.listed(rivals), options.listed(after))
     split = Split(lexicon, _stream(settings, "split")) if held_out else None
     settings = replace(settings, device=_device(settings))
-    with claim(out, "morphology", asdict(settings), overwrite=overwrite) as run:
+    asked: dict[str, Any] = {"held_out": held_out, "generate": generate, "top": top}
+    asked |= {"rivals": options.listed(rivals), "after": options.listed(after)}
+    with claim(
+        out,
+        "morphology",
+        asdict(settings) | asked,
+        overwrite=overwrite,
+        resume=resume,
+        data=lexicon.counts,
+    ) as run:
         ordering, models, tests = Ordering(bank, processes, _stream(settings, "ranks")), {}, {}
-        with Monitor(run.events) as monitor:
+        with Jobs(jobs, scheduler, run.checkpoints) as workers, Monitor(run.events) as monitor:
             for name in settings.models:
-                fitted = _fit(name, name, bank, settings, monitor)
+                fitted = _fit(name, name, bank, settings, workers, monitor)
                 predictor = Predictor(fitted.memory, _stream(settings, f"{name} intervals"))
                 ranked = rank_affixes(predictor, processes, lexicon.hapaxes)
                 models[name] = ModelResult(
@@ -100,7 +111,7 @@ def morphology(
                     judge(predictor, contests),
                     wug_test(predictor, processes),
                     fitted.diagnostics,
-                    _evidence(name, bank, settings, monitor),
+                    _evidence(name, bank, settings, workers, monitor),
                 )
                 del predictor
                 if generate and not fitted.memory.optional:
@@ -109,7 +120,9 @@ def morphology(
                     )
                 if split:
                     with Monitor() as unrecorded:
-                        tenth = _fit(name, f"{name} on a tenth", split.bank, settings, unrecorded)
+                        tenth = _fit(
+                            name, f"{name} on a tenth", split.bank, settings, workers, unrecorded
+                        )
                     tests[name] = split.test(tenth.memory)
             result = Morphology(models, split.summary(tests) if split else None, settings, top)
             _keep(result, run, monitor)
@@ -146,8 +159,10 @@ def _stream(settings: Settings, purpose: str) -> Generator:
     return np.random.default_rng([settings.seed, *purpose.encode()])
 
 
-def _fit(model: str, title: str, bank: Bank, settings: Settings, monitor: Monitor) -> Fitted:
-    fitted = fit_model(model, bank, settings, _stream(settings, title), monitor)
+def _fit(
+    model: str, title: str, bank: Bank, settings: Settings, jobs: Jobs, monitor: Monitor
+) -> Fitted:
+    fitted = fit_model(model, bank, settings, _stream(settings, title), jobs, monitor)
     if not fitted.diagnostics.get("converged", True):
         warnings.warn(
             f"{title} has not converged; a higher effort may help", InputWarning, stacklevel=3
@@ -155,10 +170,12 @@ def _fit(model: str, title: str, bank: Bank, settings: Settings, monitor: Monito
     return fitted
 
 
-def _evidence(model: str, bank: Bank, settings: Settings, monitor: Monitor) -> dict[str, Any]:
+def _evidence(
+    model: str, bank: Bank, settings: Settings, jobs: Jobs, monitor: Monitor
+) -> dict[str, Any]:
     return {
         name: estimate_evidence(
-            model, name, bank, settings, _stream(settings, model + name), monitor
+            model, name, bank, settings, _stream(settings, model + name), jobs, monitor
         )
         for name in settings.estimators
         if model in options.INFERRED

@@ -90,7 +90,7 @@ def stage(path: Path, keep_checkpoints: bool) -> None:
 def unstage(path: Path) -> None:
     staging = path / STAGING
     _empty(staging, spared=LOCK)
-    (staging / LOCK).unlink()
+    (staging / LOCK).unlink(missing_ok=True)
     staging.rmdir()
 
 

@@ -108,12 +108,14 @@ def claim(
     with _explained(path), ExitStack() as cleanup:
         with _usable(path):
             path.mkdir(parents=True, exist_ok=True)
-            if not (path / LOCK).exists():
+            if not (staging / LOCK).exists():
                 _plan(path, origin, overwrite, resume)  # to leave a refused folder untouched
             cleanup.enter_context(FileLock(path / LOCK, timeout=0))
             run_files.publish(path)
             plan = _plan(path, origin, overwrite, resume)
         if plan == "replay":
+            with suppress(OSError):  # what a kill in the run's last moment left
+                run_files.unstage(path)
             yield RunFolder(None, Checkpoints(path / CHECKPOINTS, writable=False))
             return
         try:
@@ -166,7 +168,8 @@ def _origin(place: Path) -> dict[str, Any]:
 def _has_work(path: Path) -> bool:
     """Whether an unfinished run has anything that would be a loss."""
     staging = path / STAGING
-    return os.path.isfile(staging / MANIFEST) or any((staging / CHECKPOINTS).glob("*.npz"))
+    kept = os.path.isfile(staging / CHECKPOINTS / ORIGIN) and any(staging.glob("*/*.npz"))
+    return kept or os.path.isfile(staging / MANIFEST)
 
 
 def _plan(path: Path, origin: Mapping[str, Any], overwrite: bool, resume: bool) -> str:
@@ -245,6 +248,6 @@ def _explained(path: Path) -> Iterator[None]:
                 raise
             raise RunError(f"{path}: cannot be written: {error.strerror}") from error
     except (KeyboardInterrupt, RunError) as error:
-        if _has_work(path) and _origin(path / STAGING):
+        if _has_work(path):
             error.add_note(f"the work so far is kept in {path}: run again with --resume")
         raise

@@ -1,10 +1,9 @@
 """Fitting one model to a bank of trees, and estimating its evidence."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.random import Generator
 
 from grammarnn.inference.estimate import Estimate
@@ -13,8 +12,12 @@ from grammarnn.models.morphology.counting import COUNTED
 from grammarnn.models.morphology.forest import Bank
 from grammarnn.models.morphology.memory import Memory
 from grammarnn.models.morphology.prior import MorphologyPrior
+from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.productivity.settings import CHAINS, EFFORTS, Settings
+
+if TYPE_CHECKING:
+    from grammarnn.models.morphology.chain import Chain
 
 MAX_R_HAT, MAX_CHANGE = 1.2, 0.005
 #: Each chain or replicate takes in the words in its own order: by falling count down to this, and
@@ -31,13 +34,13 @@ class Fitted:
 
 
 def fit_model(
-    model: str, bank: Bank, settings: Settings, rng: Generator, monitor: Monitor
+    model: str, bank: Bank, settings: Settings, rng: Generator, jobs: Jobs, monitor: Monitor
 ) -> Fitted:
     prior = settings.prior_of(model)
     if model in COUNTED:
         return Fitted(COUNTED[model](bank, prior))
     infer = _sample if settings.inference == "sampler" else _approximate
-    memory, diagnostics = infer(model, bank, settings, rng, monitor)
+    memory, diagnostics = infer(model, bank, settings, rng, jobs, monitor)
     tables = bank.rules.by_category(memory.base - prior.rules)
     draws = {
         "tables": tables,
@@ -59,36 +62,57 @@ def _starts(bank: Bank, rng: Generator) -> list[tuple[Bank, Generator]]:
     return [(bank.shuffled(below, stream), stream) for below, stream in streams]
 
 
+class _Schedule(NamedTuple):
+    sweeps: int  # in a step
+    burn_in: int  # steps
+    steps: int  # in all
+
+
+def _advance(
+    state: dict[str, Any] | None, step: int, chain: "Chain", schedule: _Schedule
+) -> tuple[dict[str, Any], float]:
+    """One step of a chain, whose state is all of it but the bank and the scratch space."""
+    if state is None:
+        for stop in np.linspace(0, len(chain.bank.trees), 11).astype(int)[1:]:
+            chain.extend(int(stop))
+    else:
+        vars(chain).update(state)
+    for _ in range(schedule.sweeps):
+        chain.sweep()
+    if step >= schedule.burn_in:
+        chain.keep()
+    dropped = {"bank", "_chart"}
+    if step + 1 == schedule.steps:  # only the draws are wanted now
+        dropped |= {"base", "seating", "analyses"}
+    state = {name: part for name, part in vars(chain).items() if name not in dropped}
+    return state, chain.log_joint()
+
+
 def _sample(
-    model: str, bank: Bank, settings: Settings, rng: Generator, monitor: Monitor
+    model: str, bank: Bank, settings: Settings, rng: Generator, jobs: Jobs, monitor: Monitor
 ) -> tuple[Memory, dict[str, Any]]:
     from grammarnn.models.morphology.chain import Chain, memory_of
 
-    prior, effort, words = settings.prior_of(model), EFFORTS[settings.effort], len(bank.trees)
+    prior, effort = settings.prior_of(model), EFFORTS[settings.effort]
     sweeps = effort.thinning * int(np.clip(_SMALL // len(bank.words.rule), 1, 10))
     rounds = -(-effort.burn_in // effort.thinning)
     if prior.discount is None or prior.concentration is None:
         rounds *= 3
     chains = [Chain(shuffled, prior, stream) for shuffled, stream in _starts(bank, rng)]
+    steps = rounds + effort.draws
+    trace = np.empty((steps, CHAINS))
 
-    def advance(chain: Chain, step: int) -> float:
-        for stop in np.linspace(0, words, 11).astype(int)[1:] if not step else ():
-            chain.extend(int(stop))
-        for _ in range(sweeps):
-            chain.sweep()
-        if step >= rounds:
-            chain.keep()
-        return chain.log_joint()
+    def watch(chain: int, step: int, log_joint: float) -> None:
+        trace[step, chain] = log_joint
+        monitor.scalar(f"{model}/log_joint/chain_{chain + 1}", log_joint, (step + 1) * sweeps)
+        monitor.advance()
 
-    trace = []
-    monitor.stage(f"{model}: sampling", rounds + effort.draws)
-    with Parallel(min(settings.jobs, CHAINS), backend="threading") as parallel:
-        for step in range(rounds + effort.draws):
-            trace.append(parallel(delayed(advance)(chain, step) for chain in chains))
-            for number, value in enumerate(trace[-1], 1):
-                monitor.scalar(f"{model}/log_joint/chain_{number}", value, (step + 1) * sweeps)
-            monitor.advance()
-    kept = np.array(trace[rounds:])
+    monitor.stage(f"{model}: sampling", trace.size)
+    calls = [(chain, _Schedule(sweeps, rounds, steps)) for chain in chains]
+    states = jobs.iterate(f"{model} chain", _advance, calls, steps, watch, threads=True)
+    for chain, state in zip(chains, states, strict=True):
+        vars(chain).update(state)
+    kept = trace[rounds:]
     return memory_of(chains), {
         "converged": bool(r_hat(kept) < MAX_R_HAT),
         "r_hat": r_hat(kept),
@@ -106,40 +130,54 @@ def r_hat(trace: np.ndarray) -> float:
 
 
 def _approximate(
-    model: str, bank: Bank, settings: Settings, rng: Generator, monitor: Monitor
+    model: str, bank: Bank, settings: Settings, rng: Generator, jobs: Jobs, monitor: Monitor
 ) -> tuple[Memory, dict[str, Any]]:
-    from grammarnn.models.morphology import variational
-    from grammarnn.models.morphology.program import StickProgram
-    from grammarnn.models.morphology.truncation import Truncation
-    from grammarnn.models.sticks import seeded
-
-    effort, changes = EFFORTS[settings.effort], []
-    space = Truncation(bank, settings.prior_of(model), settings.device)
+    effort, shown = EFFORTS[settings.effort], []
 
     def watch(step: int, change: float) -> None:
-        changes.append(change)
+        shown.append(change)
         monitor.scalar(f"{model}/variational_change", change, step)
         monitor.advance()
 
+    def fit() -> tuple[dict[str, Any], list[float], int]:
+        from grammarnn.models.morphology import variational
+        from grammarnn.models.morphology.program import StickProgram
+        from grammarnn.models.morphology.truncation import Truncation
+        from grammarnn.models.sticks import seeded
+
+        space = Truncation(bank, settings.prior_of(model), settings.device)
+        with seeded(rng, settings.device):
+            fitted = variational.fit(space, effort.steps, watch)
+            memory = StickProgram(space).memory(fitted, CHAINS * effort.draws)
+        names = (part.name for part in fields(memory) if part.name != "rules")
+        return {name: getattr(memory, name) for name in names}, shown, space.fragments
+
     monitor.stage(f"{model}: variational fit", effort.steps)
-    with seeded(rng, settings.device):
-        fit = variational.fit(space, effort.steps, watch)
-        memory = StickProgram(space).memory(fit, CHAINS * effort.draws)
+    parts, changes, candidates = jobs.once(f"{model} variational fit", fit)
+    for step in range(len(shown), len(changes)):  # of a fit that was kept
+        watch(step, changes[step])
     converged = changes[-1] < MAX_CHANGE
-    return memory, {"converged": converged, "change": changes[-1], "candidates": space.fragments}
+    diagnostics = {"converged": converged, "change": changes[-1], "candidates": candidates}
+    return Memory(bank.rules, **parts), diagnostics
 
 
 def estimate_evidence(
-    model: str, estimator: str, bank: Bank, settings: Settings, rng: Generator, monitor: Monitor
+    model: str,
+    estimator: str,
+    bank: Bank,
+    settings: Settings,
+    rng: Generator,
+    jobs: Jobs,
+    monitor: Monitor,
 ) -> dict[str, Any]:
     """Independent replicates, pooled. Each is unbiased for the evidence, or for a part of it."""
     replicate = _smc if estimator == "smc" else _iwelbo
-    jobs = min(settings.jobs, CHAINS) if estimator == "smc" else 1  # torch has one generator
     monitor.stage(f"{model}: {estimator}", CHAINS)
     prior = settings.prior_of(model)
-    calls = (delayed(replicate)(own, prior, settings, stream) for own, stream in _starts(bank, rng))
+    calls = [(own, prior, settings, stream) for own, stream in _starts(bank, rng)]
+    here = estimator == "iwelbo"  # PyTorch has one generator, and itself uses the cores or the GPU
     values: list[float] = []
-    for estimate in Parallel(jobs, backend="threading", return_as="generator")(calls):
+    for estimate in jobs.map(f"{model} {estimator}", replicate, calls, threads=True, here=here):
         values.append(estimate.log_evidence)
         monitor.scalar(f"{model}/{estimator}_log_evidence", values[-1], len(values))
         for name, curve in estimate.traces.items():

@@ -1,6 +1,5 @@
 """The choices of a morphology run, checked without loading anything heavy."""
 
-import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -40,7 +39,6 @@ class Settings:
     effort: str
     seed: int
     device: str
-    jobs: int
 
     def prior_of(self, model: str) -> MorphologyPrior:
         return replace(self.prior, open=0.0) if model == "ag" else self.prior
@@ -74,7 +72,3 @@ def chosen_models(given: str | Iterable[str]) -> tuple[str, ...]:
     if not names:
         raise InputError(f"model takes one or more of {', '.join(MODELS)}, or all")
     return listed([model for name in names for model in (FIVE if name == "all" else [name])])
-
-
-def some_seed(seed: int | None) -> int:
-    return secrets.randbelow(2**31) if seed is None else int(seed)
