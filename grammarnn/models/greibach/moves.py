@@ -270,13 +270,12 @@ class Neighbourhood:
 
     def name(self) -> Start:
         strings = self._fitter.problem.corpus.strings
-        self._fitter.work += phrases.WORK * len(strings.tokens)
-        phrase = phrases.best_phrase(strings, self._derivations, 0.5, self._rng)
-        if not phrase.length:
+        self._fitter.work += (phrases.WORK + series.WORK) * len(strings.tokens)
+        named, count = phrases.name_phrases(strings, self._derivations, 1, -1.0, self._rng)
+        if not count:
             return None
-        edited = series.in_series(
-            phrases.named(self._derivations, phrase), self._any((0.0, 1.0)), self._rng
-        )
+        chains = named.symbols > self._derivations.symbols.max()
+        edited = series.in_series(named, self._any((0.0, 1.0)), self._rng, chains)
         return edits.minimise(rule_counts(strings, edited)), 0
 
     def shake(self) -> Start:

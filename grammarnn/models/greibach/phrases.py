@@ -14,23 +14,24 @@ from grammarnn.models.greibach.derivations import Derivations, distinct_rules
 
 LONGEST = 10
 CALL = 1.5  # what a rule with one more child costs, in rules
+NOISE = 0.4
 WORK = 900  # for each token, to weigh every phrase
 
 
-class Phrase(NamedTuple):
+class _Phrase(NamedTuple):
     saving: float  # about how many rules fewer the grammar would have
     length: int
     heads: np.ndarray  # where it starts
 
 
-def best_phrase(strings: Strings, derivations: Derivations, noise: float, rng: Generator) -> Phrase:
-    """The phrase that saves most, after Gumbel noise of this scale is added to every saving."""
+def _best_phrase(strings: Strings, derivations: Derivations, rng: Generator) -> _Phrase:
+    """The phrase that saves most, after some noise is added to every saving."""
     tokens, (symbols, arities) = strings.tokens.astype(np.int64), derivations
     rules = distinct_rules(strings, derivations)[1]
     freed = np.append(0, np.cumsum(1 / np.bincount(rules)[rules]))
     ends = links(arities.astype(np.int32)).ends
     heads, names = np.arange(len(tokens)), tokens
-    best = Phrase(-np.inf, 0, heads)
+    best = _Phrase(-np.inf, 0, heads)
     for length in range(2, LONGEST + 1):
         room = heads + length <= ends[heads]
         heads = heads[room]
@@ -47,13 +48,13 @@ def best_phrase(strings: Strings, derivations: Derivations, noise: float, rng: G
         savings = np.bincount(name, freed[at + length] - freed[at]) - (length - 1)
         savings -= np.bincount(calls >> 32, np.where(calls & 0xFFFF, CALL, 1.0))
         savings = np.where(np.bincount(calls >> 32) > 1, savings, -np.inf)
-        savings += noise * rng.gumbel(size=len(savings))
+        savings += NOISE * rng.gumbel(size=len(savings))
         if savings.max() > best.saving:
-            best = Phrase(savings.max(), length, at[name == savings.argmax()])
+            best = _Phrase(savings.max(), length, at[name == savings.argmax()])
     return best
 
 
-def named(derivations: Derivations, phrase: Phrase) -> Derivations:
+def _named(derivations: Derivations, phrase: _Phrase) -> Derivations:
     """The derivations with a new chain of symbols for the phrase."""
     symbols, arities = derivations.symbols.copy(), derivations.arities.copy()
     steps = np.arange(1, phrase.length)
@@ -61,3 +62,15 @@ def named(derivations: Derivations, phrase: Phrase) -> Derivations:
     arities[phrase.heads] += 1 + (arities[rest] - 1).sum(1)
     symbols[rest], arities[rest] = symbols.max() + steps, steps < phrase.length - 1
     return Derivations(symbols, arities)
+
+
+def name_phrases(
+    strings: Strings, derivations: Derivations, most: int, least: float, rng: Generator
+) -> tuple[Derivations, int]:
+    """Name up to `most` phrases, the best first, while each saves `least` rules; count them too."""
+    for count in range(most):
+        phrase = _best_phrase(strings, derivations, rng)
+        if phrase.saving < least:
+            return derivations, count
+        derivations = _named(derivations, phrase)
+    return derivations, most

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from grammarnn.charts.forest import forest_of
 from grammarnn.charts.fused import START
+from grammarnn.charts.trees import links, number
 from grammarnn.corpora.corpus import Corpus, Strings
 from grammarnn.inference.search import COOLING, Search
 from grammarnn.models.greibach import edits, phrases, series
@@ -24,7 +25,9 @@ SAMPLE_STRINGS, SAMPLE_TOKENS = 150, 2_500
 MAX_DENSE_RULES = 6_000
 MAX_STATES = 1_500
 HOPELESS = 0.04  # of a bound: a start further below it than this will not catch up
-PHRASINGS = 12
+#: The share of symbols put in series, and the fewest rules that a named phrase must save.
+PHRASINGS = ((1.0, 3.0), (1.0, 1.0), (0.7, 2.0), (0.7, 0.5))
+MAX_PHRASES = 30
 MOST_BEHIND = 0.7  # nats for each rule
 
 
@@ -132,19 +135,35 @@ def repeating(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
     return list(found.values())
 
 
+def _phrasings(grammars: Grammars, fit: Fit) -> Iterator[Derivations]:
+    strings, rng = grammars.problem.corpus.strings, grammars.rng
+    for share, least in PHRASINGS:
+        plain = grammars.fitter.derive(fit, rng)
+        yield series.in_series(plain, share, rng)
+        named, count = phrases.name_phrases(strings, plain, MAX_PHRASES, least, rng)
+        grammars.fitter.work += (count + 1) * phrases.WORK * len(strings.tokens)
+        if not count:
+            continue
+        chains = named.symbols > plain.symbols.max()
+        yield series.in_series(named, share, rng, chains)
+        # The automaton was fitted to tokens, so its states may not suit phrases. In their place:
+        # all that is left of the string, or only the next phrase.
+        tree = links(named.arities.astype(np.int32))
+        own = strings.tokens + (np.roll(named.symbols * chains, -1).astype(np.int64) << 32)
+        for states in (number(tree, own, own, True), own):
+            states = named.symbols.max() + 1 + np.unique(states, return_inverse=True)[1]
+            if states.max() <= MAX_STATES:
+                symbols = np.where(chains | (named.symbols == START), named.symbols, states)
+                yield series.in_series(named._replace(symbols=symbols), share, rng, chains)
+
+
 def phrased(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
-    """The fit with phrases named and its pieces put in series, unless that is hopeless."""
-    problem, rng, stop = grammars.problem, grammars.rng, grammars.work + budget
+    """An automaton with phrases named and its pieces put in series, unless that is hopeless."""
+    problem, stop = grammars.problem, grammars.work + budget
     strings, found = problem.corpus.strings, []
-    for _ in range(PHRASINGS):
-        derivations = grammars.fitter.derive(fit, rng)
-        for _ in range(rng.choice([0, 0, 2, 5]) if found else 0):
-            grammars.fitter.work += phrases.WORK * len(strings.tokens)
-            if (phrase := phrases.best_phrase(strings, derivations, 0.3, rng)).saving > 0:
-                derivations = phrases.named(derivations, phrase)
-        derivations = series.in_series(derivations, rng.choice([1, 0.7]) if found else 1, rng)
+    for derivations in _phrasings(grammars, fit):
         # These grammars are hardly ambiguous, so their trees alone show what they are worth.
-        shaped = Grammars(problem, rng, forest_of(strings, derivations.arities))
+        shaped = Grammars(problem, grammars.rng, forest_of(strings, derivations.arities))
         found.append(shaped.fit(edits.minimise(rule_counts(strings, derivations)), 0))
         grammars.fitter.work += shaped.work + 2 * series.WORK * len(strings.tokens)
         if grammars.work > stop:

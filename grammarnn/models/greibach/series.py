@@ -61,12 +61,19 @@ def _promote(
     return endings
 
 
-def in_series(derivations: Derivations, share: float, rng: Generator) -> Derivations:
-    """The derivations with about this share of the symbols that have an exit made constituents."""
+def in_series(
+    derivations: Derivations, share: float, rng: Generator, whole: np.ndarray | None = None
+) -> Derivations:
+    """The derivations with about this share of the symbols that have an exit made constituents.
+
+    The nodes marked in `whole` stay with their parents.
+    """
     symbols, arities = derivations.symbols.astype(np.int64), derivations.arities.astype(np.int32)
     tree, parents = links(arities), np.zeros(len(symbols), np.int64)
     parents[tree.children] = np.arange(len(symbols)).repeat(arities)
     lasts = np.where(arities > 0, np.append(tree.children, NONE)[tree.starts[1:] - 1], NONE)
+    if whole is not None:
+        lasts[whole[lasts]] = NONE
     exits = _exits(symbols, lasts, rng.choice([0.9, 0.99]), rng.choice([4, 8, 12]))
     exits[rng.random(len(exits)) > share] = exits[START] = NONE
     endings = _promote(symbols, arities, lasts, parents, exits)
