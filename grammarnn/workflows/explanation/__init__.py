@@ -1,0 +1,1 @@
+"""What stands beside a Bayes factor: predictions and their checks, rivals, held-out figures."""
