@@ -20,10 +20,11 @@ from experiments.reference import header, reference_values, row, shared
 from grammarnn import Prior, read_corpus
 from grammarnn.inference.filter import particle_filter
 from grammarnn.models.greibach.prior import Problem
+from grammarnn.workflows.compare import exercise_kernels
 from grammarnn.workflows.effort import EFFORTS
 from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor
-from grammarnn.workflows.replicates import Replicates, exercise_kernels
+from grammarnn.workflows.replicates import Replicates
 
 CLASSES = ("regular", "context_free")
 

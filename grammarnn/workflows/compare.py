@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from statistics import fmean
 from typing import Any
+
+import numpy as np
 
 from grammarnn.compiled import compile_once
 from grammarnn.corpora.corpus import Corpus
@@ -18,12 +20,22 @@ from grammarnn.inference.estimate import Estimate
 from grammarnn.inference.exact import check_size
 from grammarnn.inference.pooling import pool
 from grammarnn.models.greibach.prior import Prior, Problem
-from grammarnn.workflows.comparison import Comparison, CorpusSize, Evidence, Settings
-from grammarnn.workflows.effort import EFFORTS
+from grammarnn.workflows.comparison import (
+    WITH_VERDICT,
+    Comparison,
+    CorpusSize,
+    Evidence,
+    Settings,
+    bayes_factor,
+)
+from grammarnn.workflows.effort import EFFORTS, normal_work
 from grammarnn.workflows.estimators import ESTIMATORS
+from grammarnn.workflows.explanation.explain import explain
+from grammarnn.workflows.explanation.rivals import weigh_rivals
 from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor
-from grammarnn.workflows.replicates import Replicates, exercise_kernels
+from grammarnn.workflows.recursion import examine
+from grammarnn.workflows.replicates import Replicates
 from grammarnn.workflows.run_folder import Folder, choose_seed, claim
 
 #: Beyond these, proposals so seldom reach what the posterior needs that all replicates err alike.
@@ -71,6 +83,7 @@ def compare(
     if estimator == "exact":
         for regular in (True, False):
             check_size(Problem(sequences, settings.prior, regular))
+        jobs, scheduler = 1, None
     else:
         _check_pins(settings.prior)
     data = sequences.sequences, sequences.alphabet, sequences.individuals
@@ -79,38 +92,75 @@ def compare(
     ) as run:
         with Jobs(jobs, scheduler, run.checkpoints) as workers, Monitor(run.events) as monitor:
             compile_once(exercise_kernels)
-            result = run_comparison(sequences, settings, workers, monitor)
+            result = _explained(sequences, settings, workers, monitor)
         run.write_result(result)
         run.write_text("regular.pcfg", format_grammar(result.regular.grammar))
         run.write_text("context_free.pcfg", format_grammar(result.context_free.grammar))
     return result
 
 
-def run_comparison(corpus: Corpus, settings: Settings, jobs: Jobs, monitor: Monitor) -> Comparison:
-    """The comparison itself, for settings that have been checked."""
+def weigh(corpus: Corpus, settings: Settings) -> Comparison:
+    """The verdict and `recursion` alone, on one core: a job for `calibrate`."""
+    return run_comparison(corpus, settings, Jobs(), Monitor(silent=True))[0]
+
+
+def run_comparison(
+    corpus: Corpus, settings: Settings, jobs: Jobs, monitor: Monitor
+) -> tuple[Comparison, Replicates]:
+    """The comparison, short of its explanation, for settings that have been checked."""
     effort, estimator = EFFORTS[settings.effort], settings.estimator
-    count, rounds = effort.replicates, effort.rounds_for(corpus)
+    rounds = effort.rounds_for(corpus)
     if estimator != "smc":  # agreement among biased replicates is not worth waiting for
         rounds = rounds[:1]
-    if estimator == "exact":
-        count, jobs = 1, Jobs()
-    size = CorpusSize(len(corpus.sequences), corpus.tokens, len(corpus.alphabet))
-    replicates = Replicates(corpus, settings.prior, count, settings.seed, jobs, monitor)
-    errors = (0.0, 0.0)
+    count = 1 if estimator == "exact" else effort.replicates
+    search = Replicates(corpus, settings.prior, count, settings.seed, jobs, monitor)
+    errors, spent = (0.0, 0.0), 0.0
     for work in rounds:
-        # The other two estimators want a search only for the grammars that the result shows.
-        replicates.search(work if estimator in ("smc", "iwelbo") else min(work, 0.1), errors)
-        estimates = replicates.estimate(estimator, work, settings.device)
+        search.search(_search_effort(estimator, work), errors)
+        spent += _search_effort(estimator, work) * normal_work(corpus)
         regular, context_free = (
-            _pooled(side, replicates.best_grammar(index)) for index, side in enumerate(estimates)
+            _pooled(estimates, search.best_grammar(side))
+            for side, estimates in enumerate(search.estimate(estimator, work, settings.device))
         )
-        result = Comparison(regular, context_free, size, settings, replicates.rounds)
-        errors = (regular.error, context_free.error)
-        monitor.scalar("log_bayes_factor", result.log_bayes_factor, result.rounds)
-        monitor.scalar("log_bayes_factor_error", result.error, result.rounds)
-        if result.error <= effort.tolerance(result.rounds, result.log_bayes_factor):
+        factor, errors = bayes_factor(regular, context_free), (regular.error, context_free.error)
+        monitor.scalar("log_bayes_factor", factor.value, search.rounds)
+        monitor.scalar("log_bayes_factor_error", factor.error, search.rounds)
+        if factor.error <= effort.tolerance(search.rounds, factor.value):
             break
-    return result
+    monitor.stage("recursion and rivals")
+    won, rng = factor.clear and estimator in WITH_VERDICT, _stream(settings, "recursion")
+    nesting = examine(Problem(corpus, settings.prior, False), search, won, spent, rng, jobs)
+    rivals = jobs.once("rivals", lambda: weigh_rivals(corpus, _stream(settings, "rivals")))
+    size = CorpusSize(len(corpus.sequences), corpus.tokens, len(corpus.alphabet))
+    return Comparison(regular, context_free, size, settings, search.rounds, nesting, rivals), search
+
+
+def _explained(corpus: Corpus, settings: Settings, jobs: Jobs, monitor: Monitor) -> Comparison:
+    result, search = run_comparison(corpus, settings, jobs, monitor)
+    monitor.stage("predictions")
+    effort = _search_effort(settings.estimator, EFFORTS[settings.effort].rounds[0])
+    rng = _stream(settings, "explanation")
+    explanation = explain(corpus, settings.prior, search, result.rivals, effort, rng, jobs)
+    return replace(result, explanation=explanation, reading=corpus.reading)
+
+
+def _search_effort(estimator: str, effort: float) -> float:
+    """`exact` and `filter` want a search only for the grammars that the result shows."""
+    return effort if estimator in ("smc", "iwelbo") else min(effort, 0.1)
+
+
+def _stream(settings: Settings, purpose: str) -> np.random.Generator:
+    return np.random.default_rng([settings.seed, *purpose.encode()])
+
+
+def exercise_kernels() -> None:
+    """Call every kernel in this process, so that workers do not all compile them at once."""
+    corpus, rng = Corpus.of(["ab", "aabb", "a"]), np.random.default_rng(0)
+    search = Replicates(corpus, Prior(), 1, 0, Jobs(), Monitor(silent=True))
+    search.search(0.1)
+    for estimator in ("smc", "filter"):
+        search.estimate(estimator, 0.01, "cpu")
+    explain(corpus, Prior(), search, weigh_rivals(corpus, rng), 0.0, rng, Jobs())
 
 
 def _pooled(estimates: Sequence[Estimate], grammar: Grammar) -> Evidence:

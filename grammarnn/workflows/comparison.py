@@ -1,18 +1,21 @@
 """The result of `compare`: the figures, the verdict that follows from them, and their wording."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from textwrap import fill, indent
 from typing import Any, Literal
 
+from grammarnn.corpora.reading import Reading
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
 from grammarnn.models.greibach.prior import Prior
+from grammarnn.workflows.effort import THRESHOLD, TOLERANCE
+from grammarnn.workflows.explanation.explain import Explanation
+from grammarnn.workflows.explanation.rivals import Rival
+from grammarnn.workflows.recursion import Margin, Nesting, Recursion, judge
 
 Verdict = Literal["regular", "context-free", "unresolved"]
 
-THRESHOLD = 3.0  # nats: odds of 20 to 1
-TOLERANCE = 0.5  # an error in the log Bayes factor that is not worth more work
 WITH_VERDICT = ("smc", "exact")
 SHOWN_RULES = 60
 
@@ -57,25 +60,38 @@ class Settings:
     device: str
 
 
+def bayes_factor(regular: Evidence, context_free: Evidence) -> Margin:
+    """The classes' errors add in quadrature, so that a search that fails in both still counts."""
+    error = math.hypot(regular.error, context_free.error)
+    return Margin(context_free.log_evidence - regular.log_evidence, error)
+
+
 @dataclass(frozen=True)
 class Comparison:
-    """How well each class of grammars explains a corpus."""
+    """How well each class of grammars explains a corpus, and what that means."""
 
     regular: Evidence
     context_free: Evidence
     corpus: CorpusSize
     settings: Settings
     rounds: int
+    nesting: Nesting
+    rivals: tuple[Rival, ...]
+    explanation: Explanation | None = None  # left out only by the comparisons within `calibrate`
+    reading: Reading | None = field(default=None, compare=False)
+
+    @property
+    def _factor(self) -> Margin:
+        return bayes_factor(self.regular, self.context_free)
 
     @property
     def log_bayes_factor(self) -> float:
         """Context-free over regular."""
-        return self.context_free.log_evidence - self.regular.log_evidence
+        return self._factor.value
 
     @property
     def error(self) -> float:
-        """The classes' errors in quadrature, so that a search that fails in both still counts."""
-        return math.hypot(self.regular.error, self.context_free.error)
+        return self._factor.error
 
     @property
     def converged(self) -> bool:
@@ -85,47 +101,58 @@ class Comparison:
     @property
     def verdict(self) -> Verdict:
         if self.settings.estimator in WITH_VERDICT:
-            if self.log_bayes_factor - 2 * self.error > THRESHOLD:
+            if self._factor.clear:
                 return "context-free"
-            if self.log_bayes_factor + 2 * self.error < -THRESHOLD:
+            if self._factor.reversed.clear:
                 return "regular"
         return "unresolved"
 
+    def _judged(self) -> tuple[Recursion, str]:
+        if self.settings.estimator not in WITH_VERDICT:
+            return "unresolved", "Recursion is judged only where there is a verdict."
+        rival = max(self.rivals, key=lambda rival: rival.log_evidence)
+        lead = Margin(self.context_free.log_evidence - rival.log_evidence, self.context_free.error)
+        return judge(self._factor, self.nesting, rival.description, lead)
+
     @property
-    def recursion(self) -> Literal["supported", "unsupported", "unresolved"]:
-        """Whether nesting explains the corpus. The evidence alone can only rule that out."""
-        return "unsupported" if self.verdict == "regular" else "unresolved"
+    def recursion(self) -> Recursion:
+        """Whether nesting is what explains the corpus."""
+        return self._judged()[0]
+
+    @property
+    def recursion_meaning(self) -> str:
+        return self._judged()[1]
 
     def to_json(self) -> dict[str, Any]:
+        more = self.explanation.to_json() if self.explanation else {}
         return {
             "verdict": self.verdict,
             "log_bayes_factor": self.log_bayes_factor,
             "error": self.error,
             "converged": self.converged,
             "recursion": self.recursion,
-            "regular": self.regular.to_json(),
-            "context_free": self.context_free.to_json(),
+            "meaning": self.meaning,
+            "recursion_meaning": self.recursion_meaning,
+            "nesting": self.nesting.to_json(),
+            "regular": self.regular.to_json() | more.pop("regular", {}),
+            "context_free": self.context_free.to_json() | more.pop("context_free", {}),
+            **more,
             "corpus": asdict(self.corpus),
+            "reading": self.reading and self.reading.to_json(),
             **asdict(self.settings),
             "rounds": self.rounds,
         }
 
-    def _meaning(self) -> str:
+    @property
+    def meaning(self) -> str:
+        """The verdict in words."""
         if self.settings.estimator not in WITH_VERDICT:
             return (
                 f"The replicates of {self.settings.estimator} all err on the low side, by an "
                 "amount that the error does not show. Use the smc estimator for a verdict."
             )
-        if self.verdict == "regular":
-            return (
-                "Regular grammars explain these sequences better: nothing here calls for nesting."
-            )
-        if self.verdict == "context-free":
-            return (
-                "Context-free grammars explain these sequences better. That may be because the "
-                "sequences nest, or only because such a grammar can be shorter, by reusing a "
-                "phrase: read the grammar before claiming recursion."
-            )
+        if self.verdict != "unresolved":
+            return f"{self.verdict.capitalize()} grammars explain these sequences better."
         if abs(self.log_bayes_factor) + 2 * self.error <= THRESHOLD or self.converged:
             return "Neither class is clearly better on these sequences. More of them may decide it."
         advice = "" if self.settings.effort == "thorough" else " More effort may decide it."
@@ -136,7 +163,10 @@ class Comparison:
         classes = {"regular": self.regular, "context-free": self.context_free}
         lines = [
             f"Verdict: {self.verdict}",
-            fill(self._meaning(), 88),
+            fill(self.meaning, 88),
+            "",
+            f"Recursion: {self.recursion}",
+            fill(f"{self.recursion_meaning} {self.nesting}", 88),
             "",
             f"Log Bayes factor, context-free over regular: {self.log_bayes_factor:+.2f} "
             f"+/- {self.error:.2f}",
@@ -149,6 +179,9 @@ class Comparison:
             lines.append(f"{name:12}  {side.log_evidence:12.2f}  {side.error:6.2f}  {values}")
         if left_out := max(side.truncated_mass for side in classes.values()):
             lines.append(f"Truncation left out at most {left_out:.1e} of the sticks' mass.")
+        if self.explanation:
+            evidences = self.regular.log_evidence, self.context_free.log_evidence
+            lines += ["", self.explanation.text(*evidences)]
         lines += [
             "",
             f"Sequences: {size.sequences:,}. Tokens: {size.tokens:,}. Alphabet: {size.alphabet:,}. "

@@ -8,7 +8,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from grammarnn.corpora.corpus import Corpus
-from grammarnn.workflows.comparison import TOLERANCE
+
+THRESHOLD = 3.0  # nats that decide a question: odds of 20 to 1
+TOLERANCE = 0.5  # an error in the log Bayes factor that is not worth more work
 
 
 def normal_work(corpus: Corpus) -> float:

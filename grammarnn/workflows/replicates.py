@@ -14,6 +14,7 @@ from grammarnn.corpora.corpus import Corpus
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
 from grammarnn.inference.estimate import Estimate
+from grammarnn.models.greibach.derivations import Mode
 from grammarnn.models.greibach.edits import sizes
 from grammarnn.models.greibach.explorer import Exploration, Explorer
 from grammarnn.models.greibach.prior import Prior, Problem
@@ -98,6 +99,15 @@ class Replicates:
                 )
         return [estimates[0::2], estimates[1::2]]
 
+    def fits(self, side: int) -> list[list[Fit]]:
+        """Each replicate's best fits in one class, best first."""
+        return [state.found.elite for state in self._states[side::2]]
+
+    def modes(self, side: int) -> list[Mode]:
+        """The best fits of all replicates in one class, as derivations."""
+        explorers = (Explorer.resumed(self._problems[side], s) for s in self._states[side::2])
+        return [mode for explorer in explorers for mode in explorer.modes()]
+
     def best_grammar(self, side: int) -> Grammar:
         fits = [state.found.best for state in self._states[side::2]]
         return grammar_of(max(fits, key=lambda fit: fit.bound).counts, self._corpus.alphabet)
@@ -136,13 +146,3 @@ class Replicates:
 
 def _tag(name: str, index: int) -> str:
     return f"{name}/{CLASSES[index % 2]}/replicate_{index // 2 + 1}"
-
-
-def exercise_kernels() -> None:
-    """Call every kernel in this process, so that workers do not all compile them at once."""
-    replicates = Replicates(
-        Corpus.of(["ab", "aabb", "a"]), Prior(), 1, 0, Jobs(), Monitor(silent=True)
-    )
-    replicates.search(0.1)
-    for estimator in ("smc", "filter"):
-        replicates.estimate(estimator, 0.01, "cpu")

@@ -32,6 +32,7 @@ def test_generated_languages(name):
     assert result.regular.log_evidence > regular - 1
     assert result.context_free.log_evidence > context_free - 1
     assert (result.verdict == "context-free") == (name in RECURSIVE)
+    assert result.recursion == ("supported" if name in RECURSIVE else "unsupported")
 
 
 def test_real_song_reaches_its_floors(shared):

@@ -8,8 +8,8 @@ from grammarnn.models.greibach.derivations import Counts
 from grammarnn.models.greibach.edits import sizes
 
 
-def grammar_of(counts: Counts, alphabet: Sequence[str]) -> Grammar:
-    """Relative frequencies to four figures. Symbols are numbered as a reader would meet them."""
+def grammar_of(counts: Counts, alphabet: Sequence[str], figures: int = 4) -> Grammar:
+    """Relative frequencies, rounded. Symbols are numbered as a reader would meet them."""
     totals, by_count = sizes(counts), sorted(counts, key=lambda rule: -counts[rule])
     met, rules = [START], []
 
@@ -20,6 +20,6 @@ def grammar_of(counts: Counts, alphabet: Sequence[str]) -> Grammar:
 
     for symbol in met:
         for left, a, right in (rule for rule in by_count if rule[0] == symbol):
-            weight = float(f"{counts[left, a, right] / totals[left]:.4g}")
+            weight = float(f"{counts[left, a, right] / totals[left]:.{figures}g}")
             rules.append(Rule((named(left),), (Terminal(alphabet[a]), *map(named, right)), weight))
     return Grammar(rules)
