@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from grammarnn.models.morphology import joint
+from grammarnn.models import joint
 from grammarnn.models.morphology.draws import Draw, gather
 from grammarnn.models.morphology.forest import Bank
 from grammarnn.models.morphology.memory import Memory
-from grammarnn.models.morphology.prior import MorphologyPrior
+from grammarnn.models.morphology.parameters import draw_parameters, propose_concentrations
+from grammarnn.models.morphology.prior import HYPERPRIOR, MorphologyPrior
 from grammarnn.models.morphology.proposal import Analyses, empty_chart, visit
-from grammarnn.models.morphology.seating import Base, empty_seating
+from grammarnn.models.seating import Base, empty_seating
 
 _PARAMETER_STEPS = 10
 
@@ -41,9 +42,10 @@ class Chain:
         rules, nodes = bank.rules, len(bank.words.rule)
         self.bank, self.prior, self.rng, self.seated = bank, prior, rng, 0
         weight, stored, left_open = map(float, (prior.rules, prior.stored, prior.open))
-        total = weight * np.bincount(rules.category)
-        self.base = Base(rules.category, rules.arity, total, weight, stored, left_open)
-        parameters = joint.draw_parameters(prior, len(total), rng)
+        total, weights = weight * np.bincount(rules.category), np.full(len(rules), weight)
+        self.base = Base(rules.category, rules.arity, total, weights, stored, left_open)
+        self._inferred = np.tile(prior.inferred, (len(total), 1))
+        parameters = draw_parameters(prior, len(total), rng)
         self.seating = empty_seating(self.base, nodes + nodes // 4 + 1, *parameters)
         self.analyses = Analyses(np.zeros(nodes, np.int32), np.zeros(nodes, np.int8))
         self.tried = self.accepted = 0
@@ -55,7 +57,9 @@ class Chain:
         state = self.seating, self.base, self.bank.words, self.analyses, self._chart
         log_weight, accepted = visit(*state, order, self.seated, self.rng)
         self.accepted += accepted
-        joint.move_parameters(self.seating, self.base, self.prior, _PARAMETER_STEPS, self.rng)
+        joint.move_parameters(
+            self.seating, self.base, self._inferred, HYPERPRIOR, _PARAMETER_STEPS, self.rng
+        )
         return log_weight
 
     def extend(self, stop: int, moves: int = 0) -> float:
@@ -122,7 +126,7 @@ class Particles:
         log_weights = np.zeros(self.size)
         for index, chain in enumerate(self._chains):
             if chain.prior.concentration is None and len(met):
-                drawn, log_weights[index] = joint.propose_concentrations(len(met), chain.rng)
+                drawn, log_weights[index] = propose_concentrations(len(met), chain.rng)
                 chain.seating.concentration[met] = drawn
             log_weights[index] += chain.extend(stop, self._moves)
         return log_weights

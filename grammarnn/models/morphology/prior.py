@@ -5,9 +5,11 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from grammarnn.errors import InputError
+from grammarnn.models.hyperprior import Hyperprior
 
 #: An inferred discount is uniform on (0, 1); an inferred concentration is exponential.
 MEAN_CONCENTRATION = 100.0
+HYPERPRIOR = Hyperprior(scale=MEAN_CONCENTRATION)
 
 _LEAST, _MOST = 1e-6, 1e9
 _SYMBOLS = {"a": "discount", "b": "concentration"}
@@ -32,6 +34,10 @@ class MorphologyPrior:
                 continue
             if value is None or not _LEAST <= value <= _MOST:
                 raise InputError(f"prior: {name} must be from {_LEAST:g} to {_MOST:g}, not {value}")
+
+    @property
+    def inferred(self) -> tuple[bool, bool]:
+        return self.discount is None, self.concentration is None
 
     @classmethod
     def of(cls, given: "MorphologyPrior | Mapping[str, Any] | str | None") -> "MorphologyPrior":

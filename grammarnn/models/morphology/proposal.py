@@ -15,18 +15,16 @@ from numpy.random import Generator
 from grammarnn.compiled import inner
 from grammarnn.models.morphology.forest import Words
 from grammarnn.models.morphology.seating import (
-    Base,
-    Seating,
     branch_chance,
     first_pointer,
     free_table,
     join_table,
     leave_table,
     log_crowd,
-    new_table_weight,
     open_table,
     rising,
 )
+from grammarnn.models.seating import Base, Seating, new_table_weight
 
 SLOT, POINTER = 0, 1  # a node is reached with all the word's tokens, or by one customer
 
