@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 
 from grammarnn.cli.options import add_json
 from grammarnn.errors import InputError, InputWarning, RunError
+from grammarnn.interrupts import between_kernels
 from grammarnn.json_text import to_json_text
 
 COMMANDS = [
@@ -61,7 +62,7 @@ def execute(parser: Parser, argv: Sequence[str] | None = None) -> int:
     """Parse the arguments, call their `run`, print its result, and return the exit status."""
     try:
         arguments = parser.parse_args(argv)
-        with warnings.catch_warnings(), redirect_stdout(sys.stderr):
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr), between_kernels():
             warnings.simplefilter("default", InputWarning)
             warnings.showwarning = _show_warning
             result = arguments.run(arguments)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
-from grammarnn.errors import InputError
+from grammarnn.errors import InputError, check_counts
 from grammarnn.grammars import constructions
 from grammarnn.grammars.automata import Automaton
 from grammarnn.grammars.branching import Branching, Criticality
@@ -159,8 +159,8 @@ def analyze(
     in another form. `exact` keeps long fractions. Above context-free, the termination probability
     is bounded by expanding `budget` sentential forms.
     """
-    grammar_input.check_counts(0, lengths=lengths)
-    grammar_input.check_counts(1, budget=budget)
+    check_counts(0, lengths=lengths)
+    check_counts(1, budget=budget)
     grammar_input.check_device(device)
     if lengths > MAX_LENGTHS:
         raise InputError(f"lengths is limited to {MAX_LENGTHS:,}")

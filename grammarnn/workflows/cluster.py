@@ -1,5 +1,6 @@
 """Running jobs on a Dask cluster that is already there."""
 
+import logging
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -24,6 +25,7 @@ class Cluster:
     ) -> Generator[Any, None, None]:
         """The results as they come. The scheduler gives a lost worker's jobs to another."""
         from distributed import KilledWorker, as_completed
+        from distributed.client import ClosedClientError
 
         code, futures = code_digest(), []
         try:
@@ -35,7 +37,7 @@ class Cluster:
                 future.release()
         except KilledWorker as error:
             raise RunError("a job lost one worker after another; is memory short?") from error
-        except CancelledError as error:
+        except (CancelledError, ClosedClientError) as error:
             raise RunError(f"scheduler {self._address}: the connection was lost") from error
         finally:
             for future in futures:
@@ -47,6 +49,7 @@ def connect(address: str) -> Iterator[Cluster]:
     try:
         import dask
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise InputError("a scheduler needs Dask: pip install 'grammarnn[cluster]'") from None
     if not isinstance(address, str) or not address.strip():
@@ -55,10 +58,14 @@ def connect(address: str) -> Iterator[Cluster]:
         client = Client(address.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"scheduler {address}: cannot connect: {error}") from None
-    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}):
-        if not client.nthreads():
-            print(f"grammarnn: waiting for workers to join {address}", file=sys.stderr)
-        yield Cluster(client, address)
+    try:
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}):
+            if not client.nthreads():
+                print(f"grammarnn: waiting for workers to join {address}", file=sys.stderr)
+            yield Cluster(client, address)
+    finally:
+        with silence_logging_cmgr(logging.CRITICAL):  # or a lost scheduler gives a traceback too
+            client.close()
 
 
 def _work(perform: Callable[[bytes], Any], job: bytes, code: str, threads: bool) -> Any:

@@ -5,11 +5,12 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import nullcontext
 from typing import Any
 
+from grammarnn import interrupts
 from grammarnn.errors import RunError
 
 WATCH_SECONDS = 0.2
@@ -40,25 +41,12 @@ class Cores:
             options = {"backend": "loky", "initializer": _serve, "initargs": (os.getpid(),)}
         try:
             with Parallel(width, return_as="generator_unordered", batch_size=1, **options) as pool:
-                with _interrupts_held():
+                with nullcontext() if threads else interrupts.held():
                     finished = pool(delayed(perform)(job) for job in jobs)
                 yield from finished
         except BrokenExecutor as error:
             message = "a worker was killed, perhaps for lack of memory, which fewer --jobs may mend"
             raise RunError(message) from error
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Workers started meanwhile are deaf to Ctrl-C from their first moment; the run stops them."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _serve(parent: int) -> None:

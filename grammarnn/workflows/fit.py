@@ -10,7 +10,7 @@ from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.files import read_lines
 from grammarnn.corpora.text import EXAMPLE_PREFIX, CorpusSource, read_corpus
 from grammarnn.devices import resolve_device
-from grammarnn.errors import InputError
+from grammarnn.errors import InputError, check_counts
 from grammarnn.fitting.fitted import Fit
 from grammarnn.grammars.examples import DIALOGUE
 from grammarnn.grammars.hierarchy import require_context_free
@@ -48,8 +48,8 @@ def fit(
     evidence and intervals that hold the share `level` of the posterior. The objective
     `frequencies` matches the tokens' frequencies in place of maximising the likelihood.
     """
-    grammar_input.check_counts(0, restarts=restarts, seed=seed)
-    grammar_input.check_counts(MIN_PARTICLES, particles=particles)
+    check_counts(0, restarts=restarts, seed=seed)
+    check_counts(MIN_PARTICLES, particles=particles)
     if particles > MAX_PARTICLES or (restarts or 0) > MAX_RESTARTS:
         raise InputError(
             f"the limits are {MAX_PARTICLES:,} particles and {MAX_RESTARTS:,} restarts"

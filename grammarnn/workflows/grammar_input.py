@@ -15,7 +15,6 @@ from grammarnn.corpora.files import read_lines
 from grammarnn.corpora.text import EXAMPLE_PREFIX
 from grammarnn.devices import resolve_device
 from grammarnn.errors import InputError, InputWarning
-from grammarnn.errors import check_counts as check_counts
 from grammarnn.grammars.automata import Automaton
 from grammarnn.grammars.conditioning import condition
 from grammarnn.grammars.examples import EXAMPLES

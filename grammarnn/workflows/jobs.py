@@ -9,12 +9,13 @@ results in place of new ones.
 import pickle
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import cloudpickle
 
+from grammarnn import interrupts
 from grammarnn.errors import check_counts
 from grammarnn.workflows.checkpoints import Checkpoints
 from grammarnn.workflows.cores import Cores
@@ -61,6 +62,7 @@ class Jobs:
             from grammarnn.workflows.cluster import connect
 
             self._cluster = self._cleanup.enter_context(connect(self._scheduler))
+        self._cleanup.enter_context(interrupts.between_kernels())
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -84,7 +86,7 @@ class Jobs:
         the interpreter's lock and has no global state. `here` runs the jobs one by one in this
         process, as work on its GPU must.
         """
-        calls = list(arguments)
+        calls = [_pack(index, function, given) for index, given in enumerate(arguments)]
         keys = self._keys(name, len(calls))
 
         def results() -> Iterator[Result]:
@@ -95,7 +97,7 @@ class Jobs:
             waiting = [index for index in range(len(calls)) if index not in ready]
             if costs is not None:
                 waiting.sort(key=lambda index: -costs[index])
-            finished = self._run(function, {i: calls[i] for i in waiting}, threads, here)
+            finished = self._run([calls[index] for index in waiting], threads, here)
             with closing(finished):
                 for wanted in range(len(calls)):
                     while wanted not in ready:
@@ -139,14 +141,16 @@ class Jobs:
         began, (least, most) = time.monotonic(), SLICE_SECONDS
         while True:
             seconds = min(max(SLICE_SHARE * (time.monotonic() - began), least), most)
-            slices = {
-                index: (step, state, range(len(reports), steps), seconds, calls[index])
+            slices = [
+                _pack(
+                    index, _slice, (step, state, range(len(reports), steps), seconds, calls[index])
+                )
                 for index, (state, reports) in enumerate(chains)
                 if len(reports) < steps
-            }
+            ]
             if not slices:
                 return [chain.state for chain in chains]
-            with closing(self._run(_slice, slices, threads, here)) as finished:
+            with closing(self._run(slices, threads, here)) as finished:
                 for index, reached in finished:
                     reach(index, *reached)
                     self._checkpoints.save(keys[index], chains[index])
@@ -166,18 +170,13 @@ class Jobs:
         return [f"{name} {self._names[name]} {index}" for index in range(count)]
 
     def _run(
-        self,
-        function: Callable[..., Any],
-        calls: Mapping[int, Arguments],
-        threads: bool,
-        here: bool,
+        self, calls: Sequence[bytes], threads: bool, here: bool
     ) -> Generator[tuple[int, Any], None, None]:
         """Each call's index and result, as they end."""
-        packed = (cloudpickle.dumps((index, function, given)) for index, given in calls.items())
         if self._cluster and not here:
-            running = self._cluster.run(_perform, packed, threads)
+            running = self._cluster.run(_perform, calls, threads)
         elif self._scheduler is None or here:
-            running = self._cores.run(_perform, packed, 1 if here else len(calls), threads)
+            running = self._cores.run(_perform, calls, 1 if here else len(calls), threads)
         else:
             raise RuntimeError("jobs for a scheduler must be run inside `with Jobs(...)`")
         self._running.add(running)
@@ -185,6 +184,10 @@ class Jobs:
             yield from running
         finally:
             self._running.remove(running)
+
+
+def _pack(index: int, function: Callable[..., Any], given: Arguments) -> bytes:
+    return cloudpickle.dumps((index, function, given))
 
 
 def _perform(packed: bytes) -> tuple[int, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from grammarnn.devices import resolve_device
-from grammarnn.errors import InputError
+from grammarnn.errors import InputError, check_counts
 from grammarnn.grammars.automata import Automaton
 from grammarnn.grammars.binarised import binarise, check_length
 from grammarnn.grammars.branching import Branching
@@ -117,8 +117,8 @@ def prob(
     `exact` keeps to fractions however long that takes. `best` adds the likeliest parse and `parses`
     samples some. Above context-free, at most `budget` sentential forms are expanded for a string.
     """
-    grammar_input.check_counts(0, parses=parses, seed=seed)
-    grammar_input.check_counts(1, budget=budget)
+    check_counts(0, parses=parses, seed=seed)
+    check_counts(1, budget=budget)
     grammar_input.check_device(device)
     if prefix and (best or parses):
         raise InputError("a prefix has no parses")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grammarnn.errors import InputError
+from grammarnn.errors import InputError, check_counts
 from grammarnn.grammars.automata import Automaton
 from grammarnn.grammars.numbers import number_text
 from grammarnn.grammars.rewriting import Tokens
@@ -41,8 +41,8 @@ def sample(
     overwrite: bool = False,
 ) -> Samples:
     """`n` independent strings, given that the derivation ends within `max_steps` rules."""
-    grammar_input.check_counts(0, n=n, seed=seed)
-    grammar_input.check_counts(1, max_steps=max_steps)
+    check_counts(0, n=n, seed=seed)
+    check_counts(1, max_steps=max_steps)
     grammar_input.check_device(device)
     if n > MAX_STRINGS or (max_steps or 0) > MAX_STEPS:
         raise InputError(f"the limits are {MAX_STRINGS:,} strings and {MAX_STEPS:,} steps")

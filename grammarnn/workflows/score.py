@@ -11,7 +11,7 @@ from grammarnn.corpora.files import read_lines
 from grammarnn.corpora.tables import located
 from grammarnn.corpora.tree_table import read_entries
 from grammarnn.corpora.trees import Tree, format_tree, normalised, parse_tree, rule_of, subtrees
-from grammarnn.errors import InputError
+from grammarnn.errors import InputError, check_counts
 from grammarnn.workflows import grammar_input
 from grammarnn.workflows.run_folder import Folder, KeptRun, read_run
 
@@ -64,7 +64,7 @@ def score(
     summed over their trees. For a run of `fit` or `compare` it is a string, split at its spaces or
     into `chars`. `model` picks among a run's models; `seed` fixes the intervals' draws.
     """
-    grammar_input.check_counts(0, seed=seed)
+    check_counts(0, seed=seed)
     grammar_input.check_device(device)
     kept = read_run(run) if isinstance(run, str | os.PathLike) else run
     if isinstance(kept, KeptRun) and kept.command != "morphology":

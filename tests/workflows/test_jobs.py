@@ -44,8 +44,9 @@ def test_a_job_changes_only_its_own_copy_and_may_run_jobs_itself(cores):
 
     rng = np.random.default_rng(0)
     with Jobs(cores) as jobs:
-        results = list(jobs.map("outer", nested, [(rng,)] * 2, threads=True))
-    assert results == [[rng.random()] * 3] * 2
+        results = jobs.map("outer", nested, [(rng,)] * 2, threads=True)
+        first = rng.random()  # too late to change what the jobs were given
+        assert list(results) == [[first] * 3] * 2
 
 
 def test_results_that_end_out_of_turn_are_kept_too(tmp_path):

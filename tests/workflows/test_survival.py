@@ -13,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from grammarnn import InputError, RunError, compare, morphology
 from grammarnn.json_text import to_json_text
+from grammarnn.models.greibach.explorer import Explorer
 from grammarnn.workflows import cluster, jobs
 from grammarnn.workflows.checkpoints import Checkpoints
 from grammarnn.workflows.effort import EFFORTS
@@ -28,6 +29,7 @@ from grammarnn.cli import main
 from grammarnn.workflows.checkpoints import Checkpoints
 from grammarnn.workflows.effort import EFFORTS
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # ignored in a shell's background job
 EFFORTS["quick"] = EFFORTS["quick"]._replace(**{BRIEF})
 save, saved = Checkpoints.save, itertools.count(1)
 
@@ -42,6 +44,7 @@ sys.exit(main(sys.argv[3:]))
 """
 KILL, CTRL_C = "os.kill(os.getpid(), signal.SIGKILL)", "os.killpg(0, signal.SIGINT)"
 NO_ROOM = "resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))"
+posix = pytest.mark.skipif(os.name != "posix", reason="uses signals and resource limits")
 
 
 @pytest.fixture(autouse=True)
@@ -76,7 +79,7 @@ def after_saving(monkeypatch, count, action):
     return saved
 
 
-@pytest.mark.skipif(os.name != "posix", reason="uses signals and resource limits")
+@posix
 def test_compare_survives_a_kill_ctrl_c_and_a_full_disk(tmp_path):
     corpus, out, alone = tmp_path / "corpus.txt", tmp_path / "run", tmp_path / "alone"
     corpus.write_text("\n".join(CORPUS))
@@ -137,7 +140,7 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(dask_cluster
     wanted = compare(CORPUS, effort="quick", seed=3, jobs=1)
     victim = psutil.Process(dask_cluster.workers[0].pid)
     after_saving(monkeypatch, 5, victim.kill)
-    monkeypatch.setattr("grammarnn.workflows.replicates.Explorer", None)  # no search is done here
+    monkeypatch.setattr(Explorer, "restart", None)  # in this process only
     found = compare(CORPUS, effort="quick", seed=3, scheduler=dask_cluster.scheduler_address)
     assert found == wanted
     assert victim.pid not in [worker.pid for worker in dask_cluster.workers.values()]
@@ -162,3 +165,33 @@ def test_a_scheduler_that_cannot_be_used_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=r"grammarnn\[cluster\]"), Jobs(scheduler="nothing://"):
         pass
+
+
+@posix
+def test_ctrl_c_among_kernels_neither_crashes_nor_is_lost_nor_reaches_workers():
+    script = """
+import _thread, os, signal, time, numpy as np
+from grammarnn import read_trees
+from grammarnn.models.morphology.chain import Bank, Chain, MorphologyPrior
+from grammarnn.workflows.jobs import Jobs
+
+def press(delay):
+    time.sleep(delay)
+    os.kill(os.getpid(), signal.SIGINT)
+
+bank, rng = Bank(read_trees(["(N (A a) -x)"])), np.random.default_rng(0)
+chain = Chain(bank, MorphologyPrior(), rng)
+chain.sweep()
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with Jobs(2) as jobs:
+    [mask, _] = jobs.map("masks", signal.pthread_sigmask, [(signal.SIG_BLOCK, [])] * 2)
+    assert signal.SIGINT in mask
+    for delay in rng.uniform(0.001, 0.003, 100):
+        try:
+            _thread.start_new_thread(press, (delay,))
+            while True:
+                chain.sweep()
+        except KeyboardInterrupt:
+            pass
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=200)
