@@ -14,6 +14,7 @@ from fractions import Fraction
 from functools import cache
 from importlib import import_module
 from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from numpy.random import PCG64, Generator, SeedSequence
@@ -29,7 +30,10 @@ _FACTORIES = {kind.__name__: kind for kind in (int, float, list, set, dict)}
 
 def dump(value: Any, stream: IO[bytes]) -> None:
     """Raises TypeError for a value that could not be read back as it is."""
-    np.savez_compressed(stream, *_arrays(value))
+    with ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as archive:  # NumPy's level is slow
+        for number, array in enumerate(_arrays(value)):
+            with archive.open(f"arr_{number}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
 
 
 def load(stream: IO[bytes]) -> Any:

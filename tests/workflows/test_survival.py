@@ -14,14 +14,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from grammarnn import InputError, RunError, compare, morphology
 from grammarnn.json_text import to_json_text
 from grammarnn.models.greibach.explorer import Explorer
-from grammarnn.workflows import cluster, jobs
-from grammarnn.workflows.checkpoints import Checkpoints
+from grammarnn.workflows import cluster, jobs, run_folder
+from grammarnn.workflows.checkpoints import Checkpoints, code_digest
 from grammarnn.workflows.effort import EFFORTS
 from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.run_folder import read_run
 
 CORPUS = ["a a b", "b a", "b", "a a b"]
 BRIEF = {"replicates": 2, "rounds": (0.03,)}
+#: Or a source file that is saved while these tests run would fail them.
+SAME_CODE = """
+from grammarnn.workflows import cluster, run_folder
+cluster.code_digest = run_folder.code_digest = lambda: "same"
+"""
 #: The command line, to which something befalls once it has saved so many checkpoints.
 COMMAND = f"""
 import itertools, os, resource, signal, sys, psutil
@@ -30,6 +35,7 @@ from grammarnn.workflows.checkpoints import Checkpoints
 from grammarnn.workflows.effort import EFFORTS
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # ignored in a shell's background job
+{SAME_CODE}
 EFFORTS["quick"] = EFFORTS["quick"]._replace(**{BRIEF})
 save, saved = Checkpoints.save, itertools.count(1)
 
@@ -50,6 +56,8 @@ posix = pytest.mark.skipif(os.name != "posix", reason="uses signals and resource
 @pytest.fixture(autouse=True)
 def brief(monkeypatch):
     monkeypatch.setitem(EFFORTS, "quick", EFFORTS["quick"]._replace(**BRIEF))
+    for module in (cluster, run_folder):
+        monkeypatch.setattr(module, "code_digest", lambda: "same")
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +65,7 @@ def dask_cluster():
     from distributed import LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as started:
+    with LocalCluster(n_workers=2, threads_per_worker=1, preload=[SAME_CODE], **options) as started:
         yield started
 
 
@@ -150,6 +158,7 @@ def test_a_cluster_passes_errors_on_and_must_have_the_same_code(dask_cluster, mo
     with Jobs(scheduler=dask_cluster.scheduler_address) as remote:
         with pytest.raises(ZeroDivisionError):
             list(remote.map("fails", divmod, [(1, 1), (1, 0)]))
+        assert next(remote.map("digest", code_digest, [()])) == code_digest.__wrapped__()
         monkeypatch.setattr(cluster, "code_digest", lambda: "newer")
         with pytest.raises(InputError, match="another version of grammarnn"):
             list(remote.map("differs", divmod, [(1, 1)]))
