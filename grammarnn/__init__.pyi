@@ -1,7 +1,7 @@
 # The public names. None may equal that of a top-level module, which would shadow it on import.
 from .corpora.corpus import Corpus as Corpus
 from .corpora.morphynet import morphynet as morphynet
-from .corpora.text import read_corpus as read_corpus
+from .corpora.sources import read_corpus as read_corpus
 from .corpora.tree_table import read_trees as read_trees
 from .errors import InputError as InputError
 from .errors import InputWarning as InputWarning
@@ -15,6 +15,7 @@ from .models.pitman_yor import PitmanYor as PitmanYor
 from .workflows.analyze import analyze as analyze
 from .workflows.compare import compare as compare
 from .workflows.comparison import Comparison as Comparison
+from .workflows.corpus import corpus as corpus
 from .workflows.fit import fit as fit
 from .workflows.grammar_input import read_grammar as read_grammar
 from .workflows.morphology import morphology as morphology

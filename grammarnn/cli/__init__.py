@@ -7,6 +7,7 @@ A command is a module of this package, named in `COMMANDS`. Its docstring is its
 
 import argparse
 import io
+import logging
 import os
 import sys
 import warnings
@@ -22,6 +23,7 @@ from grammarnn.json_text import to_json_text
 
 COMMANDS = [
     "compare",
+    "corpus",
     "analyze",
     "prob",
     "sample",
@@ -60,6 +62,9 @@ def build_parser() -> Parser:
 
 def execute(parser: Parser, argv: Sequence[str] | None = None) -> int:
     """Parse the arguments, call their `run`, print its result, and return the exit status."""
+    logger, handler = logging.getLogger("grammarnn"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
     try:
         arguments = parser.parse_args(argv)
         with warnings.catch_warnings(), redirect_stdout(sys.stderr), between_kernels():
@@ -83,6 +88,8 @@ def execute(parser: Parser, argv: Sequence[str] | None = None) -> int:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
+    finally:
+        logger.removeHandler(handler)
     return 0
 
 

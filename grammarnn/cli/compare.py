@@ -5,8 +5,8 @@ Prints the log Bayes factor, its error, a verdict, and each class's best grammar
 
 from argparse import ArgumentParser, Namespace
 
-from grammarnn.cli import options
-from grammarnn.corpora.text import read_corpus
+from grammarnn.cli import corpus_options, options
+from grammarnn.corpora.sources import read_corpus
 from grammarnn.devices import resolve_device
 from grammarnn.models.greibach.prior import Prior
 
@@ -43,7 +43,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> object:
     prior = Prior.of(",".join(arguments.prior))
-    corpus = read_corpus(arguments.corpus, chars=arguments.chars)
+    corpus = read_corpus(arguments.corpus, **corpus_options.reading(arguments))
     if arguments.device != "auto":
         resolve_device(arguments.device)
 

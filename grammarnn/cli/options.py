@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 
+from grammarnn.cli import corpus_options
+
 
 def whole_number(least: int) -> Callable[[str], int]:
     """An argument type: a whole number from `least` up."""
@@ -45,11 +47,8 @@ def add_run_folder(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace a run kept in DIR")
 
 
-def add_corpus(parser: ArgumentParser) -> None:
-    """Add the argument CORPUS, and --chars."""
-    parser.add_argument(
-        "corpus",
-        metavar="CORPUS",
-        help="a file with one sequence a line, its tokens separated by spaces; or example:NAME",
-    )
-    parser.add_argument("--chars", action="store_true", help="make each character a token")
+def add_corpus(parser: ArgumentParser, metavar: str = "CORPUS") -> None:
+    """Add the argument `corpus` and the options of reading it, which `reading` collects."""
+    about = "files or folders of sequences or annotations; or example:NAME or public:NAME"
+    corpus_options.add_sources(parser, "corpus", metavar, about)
+    corpus_options.add_reading(parser)

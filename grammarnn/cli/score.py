@@ -5,20 +5,18 @@ For a run of morphology, a line is a tree or a sequence of morphs; for fit or co
 
 from argparse import ArgumentParser, Namespace
 
-from grammarnn.cli import options
+from grammarnn.cli import corpus_options, options
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", help="a folder kept with --out")
-    parser.add_argument(
-        "file", metavar="FILE", help="one tree or sequence a line, or a table of trees"
-    )
+    corpus_options.add_sources(parser, "file", "FILE", "a corpus, or a file of trees or morphs")
     parser.add_argument(
         "--model",
         help="which of the run's models (default: its first; for compare, context_free if that "
         "is the verdict, and otherwise regular)",
     )
-    parser.add_argument("--chars", action="store_true", help="make each character a token")
+    corpus_options.add_reading(parser)
     options.add_seed(parser, default=0)
     options.add_device(parser)
     options.add_run_folder(parser)
@@ -27,7 +25,6 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> object:
     from grammarnn.workflows.score import score
 
-    names = ("model", "chars", "seed", "device", "out", "overwrite")
-    return score(
-        arguments.folder, arguments.file, **{name: vars(arguments)[name] for name in names}
-    )
+    names = ("model", "seed", "device", "out", "overwrite")
+    keywords = {name: vars(arguments)[name] for name in names}
+    return score(arguments.folder, arguments.file, **keywords, **corpus_options.reading(arguments))

@@ -1,7 +1,7 @@
 """Telling sequences from text that only splits like them: tables, lists with commas, strings.
 
-What is plainly something else raises InputError. What could be either is read as written, with
-an InputWarning.
+Tables with known names do not get here. What is plainly something else raises InputError. What
+could be either is read as written, with an InputWarning.
 """
 
 import re
@@ -15,7 +15,10 @@ Lines = Mapping[str, str]  # stripped, non-blank text by its place, as "calls.tx
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "|": "vertical bar"}
 _DECIMAL = re.compile(r"-?\d+[.,:]\d[\d.:]*")
-_FORMAT = "write one sequence a line, its tokens separated by spaces"
+_FORMAT = (
+    "name its columns with --label or --sequence, or write one sequence a line, its tokens "
+    "separated by spaces"
+)
 
 
 def check_layout(lines: Lines, *, chars: bool) -> None:
@@ -23,7 +26,7 @@ def check_layout(lines: Lines, *, chars: bool) -> None:
     doubts = [_columns(lines), *(_delimited(lines, mark, chars) for mark in _DELIMITERS)]
     doubts += [_decorated(lines), _measured(lines), None if chars else _unspaced(lines)]
     if doubt := next(filter(None, doubts), None):
-        warnings.warn(doubt, InputWarning, stacklevel=4)
+        warnings.warn(doubt, InputWarning, stacklevel=5)
 
 
 def _columns(lines: Lines) -> str | None:
@@ -41,6 +44,11 @@ def _columns(lines: Lines) -> str | None:
             raise InputError(f"{place}: this is a tab-separated table of measurements; {_FORMAT}")
     if len(rows) < 0.9 * widths.total():
         return None
+    if (
+        sum(" " in cell.strip() for row in rows.values() for cell in row.split("\t"))
+        >= len(rows) / 2
+    ):
+        raise InputError(f"{place}: this is a tab-separated table; {_FORMAT}")
     return (
         f"{place}: {tabs + 1} tab-separated columns were read as sequences; if a table, {_FORMAT}"
     )
@@ -57,7 +65,8 @@ def _delimited(lines: Lines, mark: str, chars: bool) -> str | None:
         return f"{places[0]}: each {name} was read as a token; remove any that only separate"
     marks = sum(lines[place].count(mark) for place in places)
     gap = re.compile(rf"[^\s{mark}]\s+(?=[^\s{mark}])")
-    if marks >= sum(len(gap.findall(line)) for line in lines.values()):
+    even = len(lines) > 2 and len({line.count(mark) for line in lines.values()}) == 1
+    if even or marks >= sum(len(gap.findall(line)) for line in lines.values()):
         raise InputError(f"{places[0]}: this is a {name}-separated list or table; {_FORMAT}")
     return f"{places[0]}: a {name} was read as part of a token; only spaces and tabs separate them"
 
@@ -86,6 +95,13 @@ def _unspaced(lines: Lines) -> str | None:
     single = {line for line in distinct if len(line.split()) == 1}
     if len(single) < 0.8 * len(distinct):
         return None
+    unspaced = len(single) == len(distinct) >= 5 and sum(map(len, single)) > 10 * len(single)
+    for place, line in lines.items():
+        if unspaced and len(line) > 20:
+            raise InputError(
+                f"{place}: no line has a space; give --chars (chars=True) if each character is a "
+                "token, or --format text if each line is one"
+            )
     for place, line in lines.items():
         if len(line) > 1 and line in single:
             return (

@@ -1,17 +1,17 @@
 """`compare`: does a corpus need a context-free grammar, or will a regular one do?"""
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
-from os import PathLike
 from statistics import fmean
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from grammarnn.compiled import compile_once
 from grammarnn.corpora.corpus import Corpus
-from grammarnn.corpora.text import read_corpus
+from grammarnn.corpora.options import ReadOptions
+from grammarnn.corpora.sources import CorpusSource, read_corpus
 from grammarnn.devices import resolve_device
 from grammarnn.errors import InputError, InputWarning, check_counts
 from grammarnn.grammars.grammar import Grammar
@@ -49,12 +49,11 @@ SAMPLED_PINS = {
 
 
 def compare(
-    corpus: Corpus | str | PathLike[str] | Iterable[str | Sequence[str]],
+    corpus: CorpusSource,
     *,
     estimator: str = "smc",
     prior: Prior | Mapping[str, Any] | str | None = None,
     effort: str = "normal",
-    chars: bool = False,
     seed: int | None = None,
     device: str = "auto",
     out: Folder | None = None,
@@ -62,10 +61,11 @@ def compare(
     resume: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> Comparison:
     """Estimate the evidence for regular and for context-free grammars, and compare them.
 
-    `corpus` is a file, `example:NAME`, or a list of sequences. `prior` pins hyperparameters that
+    `corpus` and `reading` are as `read_corpus` takes them. `prior` pins hyperparameters that
     are otherwise integrated over. While the replicates disagree the run goes on to another round,
     as far as `effort` allows. `out` keeps the result, the grammars, TensorBoard events and the
     checkpoints from which `resume` goes on. `jobs` limits the cores used; `scheduler` is the
@@ -79,7 +79,7 @@ def compare(
     check_counts(1, jobs=jobs)
     seed = choose_seed(seed, out, resume)
     settings = Settings(estimator, Prior.of(prior), effort, seed, _device(device, estimator))
-    sequences = read_corpus(corpus, chars=chars)
+    sequences = read_corpus(corpus, **reading)
     if estimator == "exact":
         for regular in (True, False):
             check_size(Problem(sequences, settings.prior, regular))

@@ -4,11 +4,12 @@ import math
 import os
 from collections import Counter
 from numbers import Real
-from typing import Literal
+from typing import Literal, Unpack
 
 from grammarnn.corpora.corpus import Corpus
-from grammarnn.corpora.files import read_lines
-from grammarnn.corpora.text import EXAMPLE_PREFIX, CorpusSource, read_corpus
+from grammarnn.corpora.options import ReadOptions
+from grammarnn.corpora.sources import CorpusSource, place_of, read_corpus
+from grammarnn.corpora.text import EXAMPLE_PREFIX
 from grammarnn.devices import resolve_device
 from grammarnn.errors import InputError, check_counts
 from grammarnn.fitting.fitted import Fit
@@ -30,7 +31,6 @@ def fit(
     grammar: GrammarSource,
     corpus: CorpusSource,
     *,
-    chars: bool = False,
     objective: Objective = "likelihood",
     dirichlet: float | None = None,
     level: float = 0.95,
@@ -40,6 +40,7 @@ def fit(
     device: str = "auto",
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    **reading: Unpack[ReadOptions],
 ) -> Fit:
     """Fit every rule's weight, starting from the given ones and from `restarts` random ones.
 
@@ -47,6 +48,7 @@ def fit(
     `dirichlet` puts a symmetric prior of that weight on each left side's rules, and adds the
     evidence and intervals that hold the share `level` of the posterior. The objective
     `frequencies` matches the tokens' frequencies in place of maximising the likelihood.
+    `corpus` and `reading` are as `read_corpus` takes them.
     """
     check_counts(0, restarts=restarts, seed=seed)
     check_counts(MIN_PARTICLES, particles=particles)
@@ -67,13 +69,13 @@ def fit(
         require_context_free(read, "frequency matching")
     if isinstance(corpus, str) and corpus.lower() == EXAMPLE_PREFIX + "dialogue":
         corpus = [DIALOGUE]
-    sequences = read_corpus(corpus, chars=chars)
+    sequences = read_corpus(corpus, **reading)
     if unknown := {token for tokens in sequences.sequences for token in tokens} - set(
         read.terminals
     ):
         refused = {tokens for tokens in sequences.sequences if not unknown.isdisjoint(tokens)}
         cause = f"; it has no terminal {some(sorted(map(repr, unknown)))}"
-        raise InputError(_underivable(corpus, sequences, refused) + cause)
+        raise InputError(_underivable(sequences, refused) + cause)
 
     settings = {"objective": objective, "dirichlet": dirichlet, "restarts": restarts, "seed": seed}
     with claim(out, "fit", settings | {"particles": particles}, overwrite=overwrite) as folder:
@@ -86,7 +88,7 @@ def fit(
         if refused := {
             s for s, x in zip(likelihood.distinct, values, strict=True) if x == -math.inf
         }:
-            raise InputError(_underivable(corpus, sequences, refused))
+            raise InputError(_underivable(sequences, refused))
         observed = Counter(token for tokens in sequences.sequences for token in tokens)
         with Monitor(folder.events, title="fit") as monitor:
             steps: Counter[str] = Counter()
@@ -108,19 +110,12 @@ def fit(
     return result
 
 
-def _underivable(source: CorpusSource, corpus: Corpus, refused: set[Tokens]) -> str:
-    places = [place for place, tokens in enumerate(corpus.sequences) if tokens in refused]
-    name, unit, numbers = "corpus", "sequence", list(range(1, len(corpus.sequences) + 1))
-    if isinstance(source, str | os.PathLike):
-        name = os.fspath(source)
-        if os.path.isfile(os.path.expanduser(name)):
-            unit, numbers = (
-                "line",
-                [n for n, line in enumerate(read_lines(name), 1) if line.split()],
-            )
-    text = " ".join(corpus.sequences[places[0]])
-    message = f"{name}, {unit} {numbers[places[0]]}: the grammar cannot derive {text[:200]!r}"
-    message += "..." * (len(text) > 200)
-    if others := [str(numbers[place]) for place in places[1:]]:
-        message += f", nor {unit}{'s' * (len(others) > 1)} {some(others)}"
+def _underivable(corpus: Corpus, refused: set[Tokens]) -> str:
+    first, *others = (at for at, tokens in enumerate(corpus.sequences) if tokens in refused)
+    text, place = " ".join(corpus.sequences[first]), place_of(corpus, first)
+    message = f"{place}: the grammar cannot derive {text[:200]!r}" + "..." * (len(text) > 200)
+    source, unit, _ = place.rsplit(" ", 2)
+    places = dict.fromkeys(place_of(corpus, at) for at in others)
+    if numbers := [other.removeprefix(f"{source} {unit} ") for other in places if other != place]:
+        message += f", nor {unit}{'s' * (len(numbers) > 1)} {some(numbers)}"
     return message

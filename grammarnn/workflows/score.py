@@ -1,14 +1,17 @@
 """`score`: the log probability of each line of a file, under a kept run's model."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from grammarnn.corpora.files import read_lines
+from grammarnn.corpora.corpus import Corpus
+from grammarnn.corpora.options import Choices, ReadOptions
+from grammarnn.corpora.sources import CorpusSource, is_path, place_of, read_corpus
 from grammarnn.corpora.tables import located
+from grammarnn.corpora.text import format_sequence, split_line
 from grammarnn.corpora.tree_table import read_entries
 from grammarnn.corpora.trees import Tree, format_tree, normalised, parse_tree, rule_of, subtrees
 from grammarnn.errors import InputError, check_counts
@@ -18,8 +21,6 @@ from grammarnn.workflows.run_folder import Folder, KeptRun, read_run
 if TYPE_CHECKING:
     from grammarnn.models.morphology.memory import Memory
     from grammarnn.workflows.productivity.results import Morphology
-
-Lines = str | os.PathLike[str] | Iterable[str | Sequence[str]]
 
 #: The file of each grammar that other commands keep, by the name that `model` gives it.
 GRAMMARS = {
@@ -49,33 +50,35 @@ class Scores(grammar_input.Listing[Score]):
 
 def score(
     run: "Folder | Morphology",
-    lines: Lines,
+    lines: CorpusSource,
     *,
     model: str | None = None,
-    chars: bool = False,
     seed: int | None = 0,
     device: str = "auto",
     out: Folder | None = None,
     overwrite: bool = False,
+    **reading: Unpack[ReadOptions],
 ) -> Scores:
     """Score a file or a list, under a run folder or the result of `morphology`.
 
     For a morphology run, a line is a tree, or morphs separated by spaces, whose probability is
-    summed over their trees. For a run of `fit` or `compare` it is a string, split at its spaces or
-    into `chars`. `model` picks among a run's models; `seed` fixes the intervals' draws.
+    summed over their trees. For a run of `fit` or `compare` the lines are a corpus, read with
+    `reading`. `model` picks among a run's models; `seed` fixes the intervals' draws.
     """
     check_counts(0, seed=seed)
     grammar_input.check_device(device)
     kept = read_run(run) if isinstance(run, str | os.PathLike) else run
     if isinstance(kept, KeptRun) and kept.command != "morphology":
-        items = _strings(kept, model, _numbered(lines, table=False)[1], chars, device)
+        items = _strings(kept, model, _sequences(lines, reading), device)
     else:
-        name, texts = _numbered(lines, table=True)
+        choices = Choices.of(reading)
+        choices.refuse("score", "a run of morphology", *(reading.keys() - {"chars"}))
+        name, texts = _numbered(lines)
         words: dict[int, Tree | list[str]] = {}
         for number, text in texts.items():
             with located(f"{name} {number}"):
                 bracketed = "(" in text or ")" in text
-                words[number] = parse_tree(text) if bracketed else _morphs(text, chars)
+                words[number] = parse_tree(text) if bracketed else _morphs(text, choices.chars)
         items = _words(_memory(kept, model), name, texts, words, seed)
     result = Scores(items)
     grammar_input.keep(result, "score", out, overwrite, model=model, seed=seed)
@@ -87,14 +90,29 @@ def _morphs(text: str, chars: bool) -> list[str]:
     return list("".join(morphs)) if chars else morphs
 
 
-def _numbered(lines: Lines, table: bool) -> tuple[str, dict[int, str]]:
+def _sequences(lines: Any, reading: ReadOptions) -> list[tuple[int, Sequence[str]]]:
+    """Each sequence and its line. A list may hold empty strings, which a corpus would skip."""
+    if not isinstance(lines, str | os.PathLike | Corpus):
+        lines, choices = list(lines), Choices.of(reading)
+        if not any(map(is_path, lines)) and choices.given().keys() <= {"chars"}:
+            texts = enumerate(map(_text, lines), 1)
+            if choices.chars:
+                return [(number, list("".join(text.split()))) for number, text in texts]
+            pairs = zip(texts, lines, strict=True)
+            return [(n, split_line(text) if isinstance(x, str) else x) for (n, text), x in pairs]
+    corpus = read_corpus(lines, **reading)
+    return [
+        (int(place_of(corpus, index).rpartition(" ")[2]), tokens)
+        for index, tokens in enumerate(corpus.sequences)
+    ]
+
+
+def _numbered(lines: Any) -> tuple[str, dict[int, str]]:
     """How messages name a place, and the text of each line that is not blank."""
     if not isinstance(lines, str | os.PathLike):
-        return "item", {number: _text(item) for number, item in enumerate(lines, 1)}
-    if table:
-        texts = {entry.line: entry.text for entry in read_entries(lines)}
-    else:
-        texts = {n: line.strip() for n, line in enumerate(read_lines(lines), 1) if line.strip()}
+        items = lines.sequences if isinstance(lines, Corpus) else lines
+        return "item", {number: _text(item) for number, item in enumerate(items, 1)}
+    texts = {entry.line: entry.text for entry in read_entries(lines)}
     if not texts:
         raise InputError(f"{os.fspath(lines)}, line 1: empty: there is nothing to score")
     return f"{os.fspath(lines)}, line", texts
@@ -116,7 +134,7 @@ def _picked(model: str | None, names: Sequence[str]) -> str:
 
 
 def _strings(
-    kept: KeptRun, model: str | None, texts: dict[int, str], chars: bool, device: str
+    kept: KeptRun, model: str | None, lines: list[tuple[int, Sequence[str]]], device: str
 ) -> list[Score]:
     from grammarnn.workflows.prob import prob
 
@@ -127,10 +145,10 @@ def _strings(
     if model is None and kept.command == "compare":
         model = "context_free" if kept.result.get("verdict") == "context-free" else "regular"
     name = _picked(model, list(files))
-    found = prob(kept.path / files[name], texts.values(), chars=chars, device=device).items
+    found = prob(kept.path / files[name], [tokens for _, tokens in lines], device=device).items
     return [
-        Score(number, text, item.log_probability, note=f"under the {name} grammar")
-        for (number, text), item in zip(texts.items(), found, strict=True)
+        Score(line, format_sequence(tokens), item.log_probability, note=f"under the {name} grammar")
+        for (line, tokens), item in zip(lines, found, strict=True)
     ]
 
 

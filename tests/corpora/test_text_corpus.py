@@ -28,6 +28,8 @@ def read(tmp_path):
         "\ufeffa É 01\r\nA\r\n\ufeff1.0 a\r\n",
         "a É 01\rA\r1.0 a\r",
         "\n\n  a   É\xa001  \n \t \nA\n1.0 a\n\n",
+        "a É 01\r\nA\r\n1.0 a".encode("utf-16"),
+        "a É 01\nA\n1.0 a".encode("utf-16-be"),
         "a\tÉ\t01\nA\t\t\n1.0\ta\t\n",
     ],
 )
@@ -63,13 +65,19 @@ def test_lines_are_read_as_typed_or_refused(sequences):
         ("\ufeff \r\n\t\n", "calls.txt: empty"),
         (b"a b\nc \x00 d", "calls.txt, line 2: not UTF-8 text"),
         (b"\xef\xbb\xbfa b\r\n\r\n\xe9 a", "calls.txt, line 3: not UTF-8 text"),
-        ("a b".encode("utf-16"), "line 1: not UTF-8 text"),
+        (
+            "".join(f"{'ab' * n}\n" for n in range(8, 14)),
+            "line 4: no line has a space; give --chars",
+        ),
+        ("label\na\nb\n", "line 1: is 'label' a header?"),
+        ('<?xml version="1.0"?>\n<ANNOTATION_DOCUMENT>', "line 1: this is XML"),
         ("a\n\n" + "b " * 2001, "line 3: 2,001 tokens is past the limit of 2,000"),
         ("GR\nGR\nGR\nGR,TW\n", "line 4: this is a comma-separated"),
         ("a, b, c\nb, a\n", "line 1: this is a comma-separated"),
-        ("bird;call type\nred one;a\nred one;b\n", "line 1: this is a semicolon-separated"),
+        ("Vogel;Art des Rufs\nred one;a\nred one;b\n", "line 1: this is a semicolon-separated"),
+        ("Vogel\tRufe\nred\ta b\nblue\tb a a\n", "line 1: this is a tab-separated table"),
         ("a|b\nb|a|a", "vertical bar-separated"),
-        ("Begin\tCall\n0.5\ta\n1.25\tb\n2.5\ta\n", "line 1: this is a tab-separated table"),
+        ("Zeit\tRuf\n0.5\ta\n1.25\tb\n2.5\ta\n", "line 1: this is a tab-separated table"),
     ],
 )
 def test_refusals_name_the_place_and_cause(read, content, message):
@@ -82,10 +90,10 @@ def test_refusals_name_the_place_and_cause(read, content, message):
     [
         ("a\naabb\nab\n", "line 2: .*--chars"),
         ("a b c d\nb A(1,2) d\n", "line 2: a comma was read as part of a token"),
-        ("Title\nbird\tcalls\nred\ta b\nblue\tb a a\n", "line 2: 2 tab-separated columns"),
+        ("Title\nVogel\tRufe\nred\ta\nblue\tb\n", "line 2: 2 tab-separated columns"),
         ('a b\n"a a b"\n', "line 2: the quotation marks"),
         ("# Recorded in May\na b\n", "line 1: .*no comments"),
-        ("0.1 0.5 a\n0.7 1.2 b\n1.5 1.9 a\n", "numbers such as 0.1"),
+        ("a 0.1 0.5\nb 0.7 1.2\na 1.5 1.9\n", "numbers such as 0.1"),
     ],
 )
 def test_doubtful_text_is_read_as_written_with_a_warning(read, content, message):
@@ -112,7 +120,7 @@ def test_size_limits(read, monkeypatch):
 def test_unreadable_paths(tmp_path):
     with pytest.raises(InputError, match=r"none\.txt: cannot be read: No such file"):
         read_corpus(tmp_path / "none.txt")
-    with pytest.raises(InputError, match="Is a directory"):
+    with pytest.raises(InputError, match="the folder has no file"):
         read_corpus(tmp_path)
 
 
@@ -136,9 +144,6 @@ def test_bad_objects(source):
         read_corpus(source)
 
 
-def test_real_corpora_are_read_silently_and_annotation_tables_refused(shared):
+def test_real_corpora_are_read_silently(shared):
     for path in (shared / "data" / "sequences").iterdir():
         assert read_corpus(path).tokens == len(path.read_text(encoding="utf-8").split())
-    for path in (shared / "data" / "annotations").iterdir():
-        with pytest.raises((InputError, InputWarning)):
-            read_corpus(path)
