@@ -1,10 +1,11 @@
 """The corpus of a kept run, exactly as it was read, so that later commands need no options."""
 
+import os
 from typing import Any
 
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.errors import InputError
-from grammarnn.workflows.run_files import KeptRun
+from grammarnn.workflows.run_files import MANIFEST, KeptRun
 
 CORPUS = "corpus.json"
 
@@ -16,6 +17,12 @@ def corpus_json(corpus: Corpus) -> dict[str, Any]:
         "sequences": corpus.sequences,
         "individuals": corpus.individuals,
     }
+
+
+def is_run(source: object) -> bool:
+    """Whether what was given as a corpus is the folder of a finished run."""
+    named = isinstance(source, str | os.PathLike)
+    return named and os.path.isfile(os.path.join(os.path.expanduser(str(source)), MANIFEST))
 
 
 def _is_texts(value: object) -> bool:

@@ -5,12 +5,11 @@ from dataclasses import asdict, dataclass
 from textwrap import shorten
 from typing import Any
 
-import numpy as np
 from numpy.random import Generator
 
 from grammarnn.corpora.corpus import Corpus
-from grammarnn.grammars.grammar import Grammar, Nonterminal, Rule, Terminal
-from grammarnn.models.greibach.derivations import Derivations, Mode
+from grammarnn.grammars.grammar import Grammar
+from grammarnn.models.greibach.derivations import Mode
 from grammarnn.models.greibach.prior import Prior, Problem
 from grammarnn.workflows.explanation.checks import Check, checks
 from grammarnn.workflows.explanation.held_out import HeldOut, hold_out
@@ -22,7 +21,7 @@ from grammarnn.workflows.explanation.predictions import (
     posterior_of,
     predict,
 )
-from grammarnn.workflows.explanation.rivals import Rival
+from grammarnn.workflows.explanation.rivals import CHAIN, Rival
 from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.replicates import CLASSES, Replicates
 
@@ -61,13 +60,13 @@ class Explanation:
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     def _models(self, regular: float, context_free: float) -> list[str]:
+        chains = [rival for rival in self.rivals if rival.name.startswith(CHAIN)]
+        best = max(chains, key=lambda rival: rival.log_evidence)
+        shown = [rival for rival in self.rivals if rival is best or rival not in chains[2:]]
         rows = [
             ("regular", TITLES["regular"], f"{regular:.1f}"),
             ("context_free", TITLES["context_free"], f"{context_free:.1f}"),
-            *(
-                (r.name, r.description, f"{'>= ' * r.bound}{r.log_evidence:.1f}")
-                for r in self.rivals
-            ),
+            *((r.name, r.description, f"{'>= ' * r.bound}{r.log_evidence:.1f}") for r in shown),
         ]
         held = self.held_out
         lines = [f"{'Explanation':42}{'log evidence':>13}"]
@@ -80,6 +79,7 @@ class Explanation:
                 lines[-1] += f"{score.log_likelihood:11.1f}"
                 if name != "context_free":
                     lines[-1] += f"{score.difference:+9.1f} +/- {score.difference_error:.1f}"
+        lines.append(f"Of the orders from 0 to {len(chains) - 1}, {chains.index(best)} is best.")
         if held:
             lines.append(
                 f"Held out: the log likelihood of {held.sequences:,} sequences, "
@@ -147,10 +147,3 @@ def explain(
         drivers(corpus, regular, context_free),
         checks(corpus.strings, (regular.statistics, context_free.statistics)),
     )
-
-
-def exercise_predictions() -> None:
-    """Call the kernels that `explain` adds to a search's."""
-    start, rng = Derivations(*np.zeros((2, 1), np.int32)), np.random.default_rng(0)
-    grammar = Grammar([Rule((Nonterminal("S"),), (Terminal("a"),), 1.0)])
-    _predict(Problem(Corpus.of(["a"]), Prior(), True), [Mode(start, 0.0)], grammar, 0.0, rng)

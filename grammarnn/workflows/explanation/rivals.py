@@ -1,6 +1,5 @@
 """The evidence of explanations that need no grammar, on the scale of the two classes'."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -14,8 +13,8 @@ from grammarnn.models.rivals.lengths import free_length, repetition
 from grammarnn.models.rivals.markov import orders, with_ends
 from grammarnn.models.rivals.mixture import mixture
 
-MIN_ORDERS = 3  # 0, 1 and 2 are always given
-TURNED_DOWN = 5.0  # nats below the best order, for two orders running
+CHAIN = "markov_"  # and then the order
+PAST_BEST = 2  # orders that are listed after the best
 
 
 @dataclass(frozen=True)
@@ -29,24 +28,19 @@ class Rival:
     bound: bool = False
 
 
-def _markov(strings: Strings, alphabet: int, count: int | None) -> Iterator[Score]:
-    """So many orders; or until the evidence has turned down, or no context is left to split."""
-    evidences, contexts = [], 0
-    for choices in islice(orders(with_ends(strings, alphabet)), count or MAX_DEPTH + 1):
-        if count is None and len(evidences) >= MIN_ORDERS:
-            past = max(evidences[-2:]) < max(evidences) - TURNED_DOWN
-            if past or len(choices.options) == contexts:
-                return
-        found, contexts = score(choices, strings.counts), len(choices.options)
-        evidences.append(found.log_evidence)
-        yield found
+def _markov(strings: Strings, alphabet: int, count: int | None) -> list[Score]:
+    """So many orders, or else two past the best. The evidence can fall before it rises."""
+    tried = count or min(np.diff(strings.starts).max(), MAX_DEPTH) + 1
+    chains = islice(orders(with_ends(strings, alphabet)), tried)
+    scores = [score(choices, strings.counts) for choices in chains]
+    return scores[: count or np.argmax([found.log_evidence for found in scores]) + 1 + PAST_BEST]
 
 
 def _scored(
     strings: Strings, alphabet: int, rng: Generator, chains: int | None = None
 ) -> list[tuple[Rival, np.ndarray]]:
     scores = {
-        f"markov_{order}": (f"Markov chain of order {order}", found)
+        f"{CHAIN}{order}": (f"Markov chain of order {order}", found)
         for order, found in enumerate(_markov(strings, alphabet, chains))
     }
     mixed = mixture(strings, alphabet, rng)
@@ -87,7 +81,7 @@ def rival_predictions(
         np.append(known.counts, 0 * asked.counts),
     )
     places = {sequence: place for place, sequence in enumerate(dict.fromkeys(held.sequences))}
-    chains = sum(rival.name.startswith("markov_") for rival in rivals)
+    chains = sum(rival.name.startswith(CHAIN) for rival in rivals)
     return {
         rival.name: logs[[places[sequence] for sequence in held.sequences]]
         for rival, logs in _scored(strings, len(training.alphabet), rng, chains)
