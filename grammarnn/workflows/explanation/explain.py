@@ -8,6 +8,7 @@ from typing import Any
 from numpy.random import Generator
 
 from grammarnn.corpora.corpus import Corpus
+from grammarnn.corpora.text import format_sequence
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.models.greibach.derivations import Mode
 from grammarnn.models.greibach.prior import Prior, Problem
@@ -95,7 +96,7 @@ class Explanation:
                 lines.append(f"Sequences that favour {title} grammars most, in nats for one copy:")
             lines += [
                 f"  {abs(driver.log_ratio):5.1f}  no. {driver.index + 1:<5} "
-                + shorten(" ".join(driver.tokens), 66, placeholder=" ...")
+                + shorten(format_sequence(driver.tokens), 66, placeholder=" ...")
                 for driver in ranked[:SHOWN_DRIVERS]
             ]
         return lines
