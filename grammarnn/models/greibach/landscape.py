@@ -19,7 +19,8 @@ from grammarnn.models.greibach.variational import Fit, Fitter
 
 #: Shares of the work, for the moves whose share is not 1.
 SHARES = {"resplit": 2.0, "graft": 1.5, "delete": 0.5, "peel": 0.7}
-#: The same where the grammar branches, so that a move needs the cubic chart.
+SHARES |= dict.fromkeys(("loop", "serialise", "name"), 0.4)
+#: The same where a move needs the cubic chart.
 BRANCHING_SHARES = dict.fromkeys(("split", "clone", "resplit", "peel", "reroute", "graft"), 0.3)
 RELABEL_WORK = 200  # for each temperature, in fits
 RELABEL_TEMPERATURES = (4.0, 2.0)
@@ -55,7 +56,8 @@ class Grammars:
 
         near = Neighbourhood(self.fitter, fit, donors, self.rng)
         moves, shares = near.moves(), SHARES
-        if not self.fitter.shaped and any(len(right) > 1 for _, _, right in fit.counts):
+        branches = not self.fitter.shaped and any(len(right) > 1 for _, _, right in fit.counts)
+        if branches and not self.fitter.automaton(fit.counts):
             shares = {**BRANCHING_SHARES, "relabel": 7.0, "rebracket": 3.0, "reseat": 6.0}
             moves["relabel"] = lambda: self._relabel(fit)
             moves["rebracket"] = lambda: self._rebracket(near)

@@ -12,7 +12,7 @@ from grammarnn.charts.fused import START
 from grammarnn.charts.fused_tables import Rule
 from grammarnn.charts.trees import links
 from grammarnn.compiled import kernel
-from grammarnn.models.greibach import edits, phrases, series
+from grammarnn.models.greibach import edits, loops, phrases, series
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import (
     ABSENT,
@@ -67,7 +67,7 @@ class Neighbourhood:
             moves += [self.merge, self.absorb, self.resplit, self.redirect]
         if self._symbols and not (self._fitter.problem.regular or self._fitter.shaped):
             moves += [self.lift, self.share, self.fuse, self.reshape, self.repeat]
-            moves += [self.serialise, self.name]
+            moves += [self.loop, self.serialise, self.name]
         return {move.__name__: move for move in moves}
 
     def _any(self, options: Sequence[Option]) -> Option:
@@ -260,6 +260,12 @@ class Neighbourhood:
         if (token := repeated_token(strings, self._rng)) is None:
             return None
         derivations = repeat_runs(strings, self._derivations, token, self._rng)
+        return derivations and (rule_counts(strings, derivations), 2)
+
+    def loop(self) -> Start:
+        strings = self._fitter.problem.corpus.strings
+        self._fitter.work += loops.WORK * len(strings.tokens)
+        derivations = loops.count_turns(self._derivations, self._rng)
         return derivations and (rule_counts(strings, derivations), 2)
 
     def serialise(self) -> Start:

@@ -13,7 +13,7 @@ from grammarnn.charts.fused import START
 from grammarnn.charts.trees import links, number
 from grammarnn.corpora.corpus import Corpus, Strings
 from grammarnn.inference.search import COOLING, Search
-from grammarnn.models.greibach import edits, phrases, series
+from grammarnn.models.greibach import edits, loops, phrases, series
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import Derivations, rule_counts, rules_used
 from grammarnn.models.greibach.landscape import Grammars
@@ -99,12 +99,11 @@ def restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
         return _best_restarts(grammars, budget, count)
     small = Grammars(replace(problem, corpus=corpus), rng)
     search, fits = Search(small, rng), []
+    floor = max(fit.bound for fit in markov(small)) * (1 + HOPELESS)
     for start in _best_restarts(small, budget / 2, count):
-        chain = Chain(
-            problem,
-            grammars.fitter.derive(search.walk(start, budget / 2 / count, COOLING[-1]), rng),
-            rng,
-        )
+        if (best := search.walk(start, budget / 2 / count, COOLING[-1])).bound < floor:
+            continue
+        chain = Chain(problem, grammars.fitter.derive(best, rng), rng)
         fits.append(grammars.fit(rule_counts(problem.corpus.strings, chain.sweep(0)), gentle=3))
     return [fit for fit in fits if math.isfinite(fit.bound)]
 
@@ -120,13 +119,18 @@ def _best_restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
 
 
 def repeating(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
-    """For each much-repeated token, the best new bracketing of its runs, unless it is hopeless."""
+    """The best new bracketing of each token's runs, and of a loop, unless it is hopeless."""
     strings, rng, stop = grammars.problem.corpus.strings, grammars.rng, grammars.work + budget
     derivations, floor = grammars.fitter.derive(fit, rng), fit.bound * (1 + HOPELESS)
-    found: dict[int, Fit] = {}
-    while grammars.work < stop and (token := repeated_token(strings, rng)) is not None:
-        grammars.fitter.work += 100_000 + 200 * len(strings.tokens)
-        if edited := repeat_runs(strings, derivations, token, rng):
+    found: dict[int | None, Fit] = {}
+    while grammars.work < stop:
+        grammars.fitter.work += 100_000 + loops.WORK * len(strings.tokens)
+        token = repeated_token(strings, rng) if rng.random() < 0.7 else None
+        if token is None:
+            edited = loops.count_turns(derivations, rng)
+        else:
+            edited = repeat_runs(strings, derivations, token, rng)
+        if edited:
             least = found[token].bound if token in found else floor
             rival = grammars.fit(rule_counts(strings, edited), 2, least)
             change = abs(_branching(rival) - _branching(fit)) / len(strings.tokens)

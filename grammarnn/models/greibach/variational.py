@@ -16,7 +16,8 @@ from grammarnn.charts.forest import Forest, expect_in, forest_cost, plan_for, su
 from grammarnn.charts.fused import Tables
 from grammarnn.charts.fused_outside import expect
 from grammarnn.charts.fused_sample import draw_all
-from grammarnn.charts.fused_tables import pack
+from grammarnn.charts.fused_tables import Rule, pack
+from grammarnn.charts.stack_automaton import stack_automaton
 from grammarnn.compiled import inner, kernel
 from grammarnn.corpora.corpus import Strings
 from grammarnn.models.greibach.derivations import Counts, Derivations
@@ -50,6 +51,8 @@ class _Evidence(NamedTuple):
     strings: Strings
     forest: Forest
     shaped: bool  # whether the forest holds every derivation that is to count
+    walked: Tables  # the rules that derive the forest: the grammar's own, or its stack automaton's
+    origins: np.ndarray  # the grammar's slot for each of theirs
 
 
 class _State(NamedTuple):
@@ -149,9 +152,9 @@ def _ascend(
     whether it stopped.
     """
     counts, trial = state.counts, state.counts.copy()
-    strings, forest, shaped = evidence
+    strings, forest, shaped, walked, origins = evidence
     expected, log_probabilities = np.empty_like(counts), np.empty(len(strings.counts))
-    plan = plan_for(forest, tables, counts)
+    plan, flows = plan_for(forest, walked, counts[origins]), np.empty(len(origins))
     _score(tables, state, pins)
     bound, stride, work, gain = -np.inf, 1.0, 0.0, np.inf
     step_work = 90 * len(counts) + 1000 + (forest_cost(forest, plan) if shaped else 0.0)
@@ -160,7 +163,12 @@ def _ascend(
         _set_weights(tables, trial, state, gentle)
         work += step_work
         if shaped:
-            reached = expect_in(forest, plan, tables, expected)
+            for slot, origin in enumerate(origins):
+                walked.rules[slot].weight = tables.rules[origin].weight
+            reached = expect_in(forest, plan, walked, flows)
+            expected[:] = 0.0
+            for slot, origin in enumerate(origins):
+                expected[origin] += flows[slot]
         else:
             work += expect(tables, strings, expected, log_probabilities)
             reached = (log_probabilities * strings.counts).sum()
@@ -202,12 +210,32 @@ class Fitter:
     def __init__(self, problem: Problem, shapes: Forest | None = None) -> None:
         self.problem, self.work, self.shaped = problem, 0.0, shapes is not None
         self._longest = max(map(len, problem.corpus.sequences))
+        lengths = np.diff(problem.corpus.distinct.starts)
+        self._moments = np.array([lengths, lengths**2]) @ (1 + lengths / 16)  # as in `fused.cost`
         self._pins, self._forest = pins_of(problem), shapes or suffix_trie(problem.corpus.distinct)
 
     def _pack(self, counts: Counts) -> tuple[Tables, np.ndarray, np.ndarray]:
         tables, order = pack(list(counts), len(self.problem.corpus.alphabet))
         self.work += 1200 * len(counts) + 70_000
         return tables, order, np.fromiter(counts.values(), float, len(counts))[order]
+
+    def automaton(self, counts: Counts) -> tuple[list[Rule], list[int]] | None:
+        """The rules' stack automaton, if a step on it takes less work than one on the chart."""
+        alphabet = len(self.problem.corpus.alphabet)
+        pairs = {right[k:] for _, _, right in counts for k in range(len(right) - 1)}
+        symbols = len({left for left, _, _ in counts})
+        chart = self._moments @ (len(counts) / alphabet + 2 * symbols, 0.3 * len(pairs))
+        found = stack_automaton(list(counts), chart / (len(self._forest.nodes) / alphabet + 400))
+        self.work += 300 * len(counts) + (1500 * len(found[0]) if found else 0)
+        return found
+
+    def _evidence(self, counts: Counts, tables: Tables, order: np.ndarray) -> _Evidence:
+        corpus, shaped = self.problem.corpus, self.shaped or len(tables.pairs) == 0
+        if shaped or not (automaton := self.automaton(counts)):
+            return _Evidence(corpus.distinct, self._forest, shaped, tables, np.arange(len(order)))
+        walked, steps = pack(automaton[0], len(corpus.alphabet))
+        origins = np.argsort(order)[np.array(automaton[1], int)[steps]]
+        return _Evidence(corpus.distinct, self._forest, True, walked, origins)
 
     def fit(self, start: Fit, gentle: int = 1, target: float = -math.inf) -> Fit:
         """Ascend from these counts, giving up early if the bound will stay below `target`."""
@@ -218,10 +246,9 @@ class Fitter:
                 values, np.zeros_like(values), np.full_like(values, 0.01), concentrations
             )
             steps = (10, 0) if gentle > 10 else (gentle, 20)
-            shaped = self.shaped or len(tables.pairs) == 0
-            if not shaped and len(tables.pairs) * self._longest**2 > MAX_PAIR_CELLS:
+            evidence = self._evidence(counts, tables, order)
+            if not evidence.shaped and len(tables.pairs) * self._longest**2 > MAX_PAIR_CELLS:
                 return Fit(counts, -math.inf)
-            evidence = _Evidence(self.problem.corpus.distinct, self._forest, shaped)
             bound, work, stopped = _ascend(tables, evidence, state, self._pins, steps, target)
             self.work, gentle = self.work + work, gentle - steps[0]
             rules = list(counts)
