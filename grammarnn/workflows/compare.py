@@ -1,7 +1,6 @@
 """`compare`: does a corpus need a context-free grammar, or will a regular one do?"""
 
-import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from statistics import fmean
 from typing import Any, Unpack
@@ -12,8 +11,7 @@ from grammarnn.compiled import compile_once
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.options import ReadOptions
 from grammarnn.corpora.sources import CorpusSource, read_corpus
-from grammarnn.devices import resolve_device
-from grammarnn.errors import InputError, InputWarning, check_counts
+from grammarnn.errors import check_counts
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
 from grammarnn.inference.estimate import Estimate
@@ -25,27 +23,18 @@ from grammarnn.workflows.comparison import (
     Comparison,
     CorpusSize,
     Evidence,
-    Settings,
     bayes_factor,
 )
 from grammarnn.workflows.effort import EFFORTS, normal_work
-from grammarnn.workflows.estimators import ESTIMATORS
 from grammarnn.workflows.explanation.explain import explain
 from grammarnn.workflows.explanation.rivals import weigh_rivals
 from grammarnn.workflows.jobs import Jobs
+from grammarnn.workflows.kept_corpus import CORPUS, corpus_json
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.recursion import examine
 from grammarnn.workflows.replicates import Replicates
 from grammarnn.workflows.run_folder import Folder, choose_seed, claim
-
-#: Beyond these, proposals so seldom reach what the posterior needs that all replicates err alike.
-SAMPLED_PINS = {
-    "m1": (0.01, 1e6),
-    "m2": (0.01, 1e6),
-    "p": (0.01, 0.99),
-    "rate": (0.01, 10.0),
-    "terminals": (1e-3, 1e6),
-}
+from grammarnn.workflows.settings import Settings, checked_settings
 
 
 def compare(
@@ -72,20 +61,13 @@ def compare(
     address of a Dask cluster to use in their place. Raises InputError for anything that cannot be
     used.
     """
-    estimator, effort = (
-        _choice("estimator", estimator, ESTIMATORS),
-        _choice("effort", effort, EFFORTS),
-    )
     check_counts(1, jobs=jobs)
-    seed = choose_seed(seed, out, resume)
-    settings = Settings(estimator, Prior.of(prior), effort, seed, _device(device, estimator))
+    settings = checked_settings(estimator, prior, effort, choose_seed(seed, out, resume), device)
     sequences = read_corpus(corpus, **reading)
-    if estimator == "exact":
+    if settings.estimator == "exact":
         for regular in (True, False):
             check_size(Problem(sequences, settings.prior, regular))
         jobs, scheduler = 1, None
-    else:
-        _check_pins(settings.prior)
     data = sequences.sequences, sequences.alphabet, sequences.individuals
     with claim(
         out, "compare", asdict(settings), overwrite=overwrite, resume=resume, data=data
@@ -94,6 +76,7 @@ def compare(
             compile_once(exercise_kernels)
             result = _explained(sequences, settings, workers, monitor)
         run.write_result(result)
+        run.write_json(CORPUS, corpus_json(sequences))
         run.write_text("regular.pcfg", format_grammar(result.regular.grammar))
         run.write_text("context_free.pcfg", format_grammar(result.context_free.grammar))
     return result
@@ -167,29 +150,3 @@ def _pooled(estimates: Sequence[Estimate], grammar: Grammar) -> Evidence:
     values = tuple(float(estimate.log_evidence) for estimate in estimates)
     left_out = fmean(estimate.truncated_mass for estimate in estimates)
     return Evidence(*pool(values), values, left_out, grammar)
-
-
-def _check_pins(prior: Prior) -> None:
-    for key, (least, greatest) in SAMPLED_PINS.items():
-        value = getattr(prior, key)
-        if isinstance(value, float) and not least <= value <= greatest:
-            raise InputError(
-                f"prior: only the exact estimator is reliable at {key}={value:g}; "
-                f"the others take {least:g} to {greatest:g}"
-            )
-
-
-def _device(name: str, estimator: str) -> str:
-    """Only `iwelbo` holds tensors; the others seat customers one by one, on the CPU's cores."""
-    if estimator == "iwelbo":
-        return resolve_device(name)
-    if name != "auto" and resolve_device(name) != "cpu":
-        message = f"the {estimator} estimator runs on the CPU; only iwelbo uses the device {name}"
-        warnings.warn(message, InputWarning, stacklevel=3)
-    return "cpu"
-
-
-def _choice(option: str, value: str, choices: Collection[str]) -> str:
-    if str(value).lower() not in choices:
-        raise InputError(f"{option} {value!r} is not one of {', '.join(choices)}")
-    return value.lower()

@@ -8,11 +8,11 @@ from typing import Any, Literal
 from grammarnn.corpora.reading import Reading
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
-from grammarnn.models.greibach.prior import Prior
 from grammarnn.workflows.effort import THRESHOLD, TOLERANCE
 from grammarnn.workflows.explanation.explain import Explanation
 from grammarnn.workflows.explanation.rivals import Rival
 from grammarnn.workflows.recursion import Margin, Nesting, Recursion, judge
+from grammarnn.workflows.settings import Settings
 
 Verdict = Literal["regular", "context-free", "unresolved"]
 
@@ -47,17 +47,6 @@ class CorpusSize:
     sequences: int
     tokens: int
     alphabet: int
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What repeats a run."""
-
-    estimator: str
-    prior: Prior
-    effort: str
-    seed: int
-    device: str
 
 
 def bayes_factor(regular: Evidence, context_free: Evidence) -> Margin:

@@ -158,6 +158,11 @@ def judge(
         f"or {given_lengths} given the sequences' lengths. The class's lead over the best rival "
         f"({rival}) is {over_rival}."
     )
+    if nesting.share < SELDOM / 4:
+        return (
+            "unresolved",
+            f"The best grammar can centre-embed, but hardly any parse does. {leads}",
+        )
     if overall.clear and given_lengths.clear and over_rival.clear:
         return "supported", f"The win is nesting: the best grammar centre-embeds. {leads}"
     return "unresolved", (
