@@ -24,7 +24,7 @@ def call_tracks(table: Table, columns: list[int], choices: Choices, log: Log) ->
     """A track for each individual in each recording or bout."""
     table.check_widths()
     table.used["label"] = columns
-    _assign_times(table, choices, log)
+    _assign_times(table, choices)
     if table.kind == "boris":
         programs.note_unused_modifiers(table, log)
     if "time" in table.used:  # a row with neither is a remark, or the preamble of a joined export
@@ -65,12 +65,20 @@ def _labels(table: Table, columns: list[int]) -> list[str]:
     return [JOIN.join(filter(None, map(str.strip, row))) for row in zip(*cells, strict=True)]
 
 
-def _assign_times(table: Table, choices: Choices, log: Log) -> None:
+def _assign_times(table: Table, choices: Choices) -> None:
     def best(*roles: str) -> list[int]:
+        """The first in seconds, but a recording's one date and time is not a call's."""
         timed = [c for c in table.free(*roles) if any(map(_has_digit, table.cells(c)))]
-        return sorted(timed, key=lambda column: unit(table.names[column]) is None)[:1]
+        timed.sort(key=lambda c: (unit(table.names[c]) is None, _is_coarse(table, c)))
+        return timed[:1]
 
-    starts = assign(table, "time", choices.time, best("start", "time"))
+    if table.kind == "boris":  # the user's own variables come first, under any name
+        stops = table.called("stop")[-1:]
+        starts = table.called("start" if stops else "time")[-1:]
+        assign(table, "end", choices.end, stops)
+    else:
+        starts = best("start", "time")
+    starts = assign(table, "time", choices.time, starts)
     if choices.gap is not None and (not starts or unit(table.names[starts[0]]) is None):
         shown = listed(table.titles(range(len(table.names))))
         raise InputError(f"{table.place}: --gap needs times in seconds; give --time, from {shown}")
@@ -78,18 +86,16 @@ def _assign_times(table: Table, choices: Choices, log: Log) -> None:
         counters = [c for c in table.free("sequence", "group") if _is_position(table, c)]
         positions = [c for c in table.free("position") if table.is_numeric(c)] + counters
         assign(table, "position", (NONE,) if choices.time else (), positions[:1])
-        return
-    cells = table.cells(starts[0])
-    if len(cells) > 1 and not any(map(_has_digit, table.rows[0].cells)) and cells[0]:
-        table.keep([row > 0 for row in range(len(cells))], "a row of units", log)
-    # An offset is an end only beside an onset, and BORIS's is that of the whole observation.
-    ends = [c for c in best("end") if key(table.names[c]) != "timeoffset"]
-    if unit(table.names[starts[0]]) is not None:
-        ends = [c for c in ends if unit(table.names[c]) is not None]
-    if key(table.names[starts[0]]) in ("fileoffset", "beginclocktime"):
-        ends = []
-    if not assign(table, "end", choices.end, ends) and not choices.end:
-        assign(table, "duration", (), best("duration"))
+    elif table.kind != "boris" and not choices.end:
+        # Raven's end is on the clock of its Begin Time, and on no other.
+        own = table.kind != "raven" or key(table.names[starts[0]]) == "begintime"
+        for part in ("end", "duration") if own else ("duration",):
+            if assign(table, part, (), [c for c in best(part) if unit(table.names[c])]):
+                break
+
+
+def _is_coarse(table: Table, column: int) -> bool:
+    return len(set(table.cells(column))) < len(table.rows) / 2
 
 
 def _has_digit(cell: str) -> bool:
@@ -137,7 +143,7 @@ def _calls(table: Table, labels: list[str], choices: Choices, log: Log) -> list[
 def _grouping(table: Table, choices: Choices) -> list[int]:
     recordings = table.free("recording")
     if table.kind == "boris":  # an observation's clock runs on through its media files
-        recordings = table.called("observationid")
+        recordings = table.called("observationid")[:1]
     elif table.kind != "raven":
         times = table.cells(table.used["time"][0]) if "time" in table.used else []
         recordings += [] if any(map(is_dated, times)) else _days(table)
@@ -147,7 +153,8 @@ def _grouping(table: Table, choices: Choices) -> list[int]:
         for column in table.free("sequence", "group")
         if not _is_position(table, column) and not key(table.names[column]).endswith("s")
     ]
-    return recordings + assign(table, "group", choices.group, bouts)
+    bouts += [] if choices.individual else table.free("individual")
+    return recordings + assign(table, "group", choices.group, bouts * (table.kind != "boris"))
 
 
 def _days(table: Table) -> list[int]:

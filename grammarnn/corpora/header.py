@@ -33,18 +33,19 @@ def find_header(sheet: Sheet, choices: Choices) -> Header:
     # Joined files repeat their header, so identical rows count once.
     distinct = rows if width == 1 else list(dict.fromkeys(map(tuple, rows)))
     uses = Counter(cell for row in distinct for cell in row)
+    # A name does not recur in the data, unless it is a label too, as numbers below it show.
+    above_numbers = sheet.delimiter != " " and all(any(map(DECIMAL.fullmatch, r)) for r in rows[1:])
     best, widest = Header(0, "absent"), 0
     for position, row in enumerate(rows):
         if len(row) >= min(2, width) and not any(map(is_measure, row)):
-            known = sum(
-                2 if wanted and key(cell) in wanted else uses[cell] == 1 and role(cell) is not None
-                for cell in row
-            )
+            names = [cell for cell in row if uses[cell] == 1 or (above_numbers and not position)]
+            known = sum(role(cell) is not None for cell in names)
+            known += 2 * sum(key(cell) in wanted for cell in row) if wanted else 0
             if known > best.known and (known > 1 or len(row) > widest):
                 best = Header(position, "known", known)
         widest = max(widest, len(row))
-    if best.known < 2 and (position := _audacity_start(sheet)) is not None:
-        return Header(position, "audacity", 2)
+    if best.known < 2 and (start := _audacity_start(sheet)) is not None:
+        return Header(start, "audacity", 2)
     if best.known:
         return best
     position, row = next((at, row) for at, row in enumerate(rows) if len(row) >= width)
@@ -83,7 +84,9 @@ def _is_plainly_table(sheet: Sheet, header: Header) -> bool:
         return header.kind == "audacity"
     names, *below = sheet.rows[header.position :]
     if sheet.delimiter == " ":  # every line of plain text splits so
-        if header.position or header.known < 2 or not below:
+        labelled = any(role(name) in ("label", "kind", "sequence") for name in names.filled)
+        repeated = any(row.filled == names.filled for row in below)
+        if header.position or header.known < 2 or not below or repeated or not labelled:
             return False
         even = all(len(row.filled) - len(names.filled) in (0, 1) for row in below)
         return header.known >= len(names.filled) or (even and any(map(is_measure, below[0].filled)))

@@ -124,6 +124,8 @@ def _only_candidate(table: Table, choices: Choices) -> int:
         candidates = whole + labels + ([] if whole else kinds)
     else:
         candidates = kinds + others + ([] if kinds else worded)
+    if not candidates:  # in a short table, labels may rise by chance
+        candidates = [c for c in table.free("label") if len(set(table.cells(c))) < 8]
     if len(candidates) == 1:
         return candidates[0]
     blank = [c for c in table.called("label", "annotation") if not any(table.cells(c))]

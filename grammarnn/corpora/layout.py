@@ -8,6 +8,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping
+from itertools import islice
 
 from grammarnn.errors import InputError, InputWarning
 
@@ -15,18 +16,34 @@ Lines = Mapping[str, str]  # stripped, non-blank text by its place, as "calls.tx
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "|": "vertical bar"}
 _DECIMAL = re.compile(r"-?\d+[.,:]\d[\d.:]*")
+_NUMBER = re.compile(r"\d+(\.\d+)?")
+_COLUMNS = "name its columns with --label or --sequence"
 _FORMAT = (
-    "name its columns with --label or --sequence, or write one sequence a line, its tokens "
-    "separated by spaces"
+    f"{_COLUMNS}; or, if it has one sequence a line, its tokens "
+    "separated by spaces, give --format text"
 )
 
 
 def check_layout(lines: Lines, *, chars: bool) -> None:
     """Refuse, or warn about, lines that seem not to be one sequence each."""
+    _refuse_numbered(lines)
     doubts = [_columns(lines), *(_delimited(lines, mark, chars) for mark in _DELIMITERS)]
     doubts += [_decorated(lines), _measured(lines), None if chars else _unspaced(lines)]
     if doubt := next(filter(None, doubts), None):
         warnings.warn(doubt, InputWarning, stacklevel=5)
+
+
+def _refuse_numbered(lines: Lines) -> None:
+    """Rising numbers before words are times or the numbers of rows, below a header or not."""
+    last, worded = -1.0, False
+    for line in islice(lines.values(), 1, None):
+        first, *rest = line.split()
+        if not rest or not _NUMBER.fullmatch(first) or last >= (last := float(first)):
+            return
+        worded = worded or not all(map(_NUMBER.fullmatch, rest))
+    if worded and len(lines) > 3:
+        place = next(iter(lines))
+        raise InputError(f"{place}: this is a table, of rows with a number or a time; {_FORMAT}")
 
 
 def _columns(lines: Lines) -> str | None:
@@ -44,13 +61,13 @@ def _columns(lines: Lines) -> str | None:
             raise InputError(f"{place}: this is a tab-separated table of measurements; {_FORMAT}")
     if len(rows) < 0.9 * widths.total():
         return None
-    if (
-        sum(" " in cell.strip() for row in rows.values() for cell in row.split("\t"))
-        >= len(rows) / 2
-    ):
+    header, *body = (row.split("\t") for row in rows.values())
+    cells = Counter(cell for row in body for cell in row)
+    headed = cells.keys().isdisjoint(header) and len(cells) < cells.total() and len(body) > 2
+    if headed or sum(uses for cell, uses in cells.items() if " " in cell.strip()) >= len(body) / 2:
         raise InputError(f"{place}: this is a tab-separated table; {_FORMAT}")
     return (
-        f"{place}: {tabs + 1} tab-separated columns were read as sequences; if a table, {_FORMAT}"
+        f"{place}: {tabs + 1} tab-separated columns were read as sequences; if a table, {_COLUMNS}"
     )
 
 
@@ -87,7 +104,7 @@ def _measured(lines: Lines) -> str | None:
     if len(decimals) < max(5, len(lines) / 2):
         return None
     place = next(place for place, line in lines.items() if decimals[0] in line.split())
-    return f"{place}: numbers such as {decimals[0]} were read as tokens; if a table, {_FORMAT}"
+    return f"{place}: numbers such as {decimals[0]} were read as tokens; if a table, {_COLUMNS}"
 
 
 def _unspaced(lines: Lines) -> str | None:

@@ -189,7 +189,7 @@ def _tokens(labels: set[str], log: Log) -> dict[str, str]:
     spellings: dict[str, list[str]] = {}
     for label in sorted(labels):
         spellings.setdefault(unicodedata.normalize("NFC", label.strip()), []).append(label)
-    tokens = {}
+    tokens: dict[str, str] = {}
     for composed, typed in spellings.items():
         bare = {label.strip() for label in typed}
         tokens |= dict.fromkeys(typed, bare.pop() if len(bare) == 1 else composed)

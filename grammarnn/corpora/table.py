@@ -1,5 +1,6 @@
 """A table with named columns, and the part that each column plays."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -9,12 +10,16 @@ from grammarnn.corpora.header import FREQUENCY_ROW, Header
 from grammarnn.corpora.options import NONE, Choices
 from grammarnn.corpora.reading import Log, listed
 from grammarnn.corpora.sheets import Row, Sheet
-from grammarnn.corpora.times import DECIMAL, MISSING
+from grammarnn.corpora.times import MISSING
 from grammarnn.errors import InputError
 
 #: What `--individual` takes besides a column.
 FILE_PARTS = ("file", "folder")
 UNKNOWN = "unknown"
+MAX_AREA = 20_000_000  # rows times columns
+
+_NUMERIC = re.compile(r"[+-]?\.?\d[\d.,:\xa0\u202f]*([eE][+-]?\d+)?( (m?s|k?Hz|dB))?")
+_UNIT = re.compile(r"(?i)[(\[]?(m?s|secs?|seconds|min|samples|frames|h?h:mm:ss)[)\]]?")
 
 
 @dataclass
@@ -59,8 +64,7 @@ class Table:
 
     def is_numeric(self, column: int) -> bool:
         values = [cell for cell in self.cells(column) if cell.lower() not in MISSING]
-        numbers = sum(bool(DECIMAL.fullmatch(cell.replace(":", ""))) for cell in values)
-        return numbers > 0.9 * len(values)
+        return sum(bool(_NUMERIC.fullmatch(cell)) for cell in values) > 0.9 * len(values)
 
     def is_counter(self, column: int) -> bool:
         """Whether it numbers the rows, perhaps starting again now and then."""
@@ -121,9 +125,13 @@ def make_table(sheet: Sheet, header: Header, choices: Choices, log: Log) -> Tabl
     if titles and sheet.delimiter not in (None, "\t"):
         overlong = next((row for row in rows if "".join(row.cells[len(titles) :]).strip()), None)
     titles += [""] * (max((len(row.cells) for row in rows), default=0) - len(titles))
+    if len(titles) * len(rows) > MAX_AREA:
+        raise InputError(f"{source} {first.line}: past the limit of {MAX_AREA:,} cells a table")
     table = Table(source, first.line, titles, rows, header.kind, parts, overlong)
-    if headed and len(titles) > 1 and len(rows) > 1 and _is_total(rows[-1], rows[:-1]):
-        table.keep([True] * (len(rows) - 1) + [False], "a row of totals", log)
+    if headed and len(titles) > 1 and len(rows) > 1:
+        _take_units(table, log)
+        if _is_total(rows[-1], rows[:-1]):
+            table.keep([row is not rows[-1] for row in table.rows], "a row of totals", log)
     for (column, wanted), values in choices.conditions().items():
         cells = table.cells(table.select([column])[0])
         if rows and not values & set(cells):
@@ -154,7 +162,9 @@ def reserve(table: Table, choices: Choices) -> None:
 
 def individuals(table: Table, choices: Choices, log: Log) -> list[str | None]:
     """Who made each row."""
-    found = table.free("individual")[:1] or [
+    named = table.called("subject")[-1:] if table.kind == "boris" else table.free("individual")
+    named = [column for column in named if column not in table.used.get("label", ())]
+    found = sorted(named, key=lambda column: "focal" in names.key(table.names[column])) or [
         column
         for column in table.free("id")
         if len(set(table.cells(column))) < len(table.rows) and not table.is_counter(column)
@@ -199,6 +209,22 @@ def _has_row_names(titles: list[str], rows: list[Row]) -> bool:
     return bool(titles) and all(
         len(row.cells) == len(titles) + 1 and row.cells[0].isdecimal() for row in rows
     )
+
+
+def _take_units(table: Table, log: Log) -> None:
+    """A row of units below the header goes into the names of the times."""
+    first = table.rows[0]
+    units = {
+        column: found[1]
+        for column, (name, cell) in enumerate(zip(table.names, first.cells, strict=False))
+        if names.role(name) in ("start", "time", "end", "duration")
+        and (found := _UNIT.fullmatch(cell.strip()))
+    }
+    if units:
+        table.keep([row is not first for row in table.rows], "a row of units", log)
+    for column, unit in units.items():
+        if not table.names[column].endswith(")"):
+            table.names[column] += f" ({unit})"
 
 
 def _is_total(last: Row, above: list[Row]) -> bool:

@@ -1,6 +1,7 @@
 """Times as tables write them: numbers with either decimal mark, clock times, and ISO dates."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -32,29 +33,31 @@ def seconds(
     name: str, cells: Sequence[str], source: str, lines: Sequence[int], *, lengths: bool
 ) -> list[float | None]:
     """A column's times, None where missing. With `lengths`, more than their order matters."""
-    size, pointed = unit(name) or 1.0, next((cell for cell in cells if "." in cell), None)
-    times: list[float | None] = []
+    size, times = unit(name) or 1.0, list[float | None]()
+    # A number with both marks shows which of them only groups thousands.
+    both = next(filter(_GROUPED.fullmatch, cells), "")
+    thousands = next((mark for mark in both if mark in ".,"), "")
+    pointed = None if both else next((cell for cell in cells if "." in cell), None)
     for line, cell in zip(lines, cells, strict=True):
         if cell.lower() in MISSING:
             times.append(None)
             continue
         try:
-            times.append(_seconds(cell, size, pointed, lengths))
+            times.append(_seconds(cell, size, thousands, pointed, lengths))
         except ValueError as error:
             raise InputError(f"{source} {line}: {cell[:40]!r} in {name!r} {error}") from None
     return times
 
 
-def _seconds(cell: str, size: float, pointed: str | None, lengths: bool) -> float:
-    if len(cell) < 40 and DECIMAL.fullmatch(cell):
-        if pointed and re.fullmatch(
-            r"[1-9]\d{0,2}[.,]\d{3}" if "," in pointed else r".*,\d{3}", cell
-        ):
+def _seconds(cell: str, size: float, thousands: str, pointed: str | None, lengths: bool) -> float:
+    number = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    if thousands or " " in number:
+        number = re.sub(rf"(?<=\d)[ {thousands}](?=\d{{3}}\b)", "", number)
+        number, size = (number[:-2], 1.0) if number.endswith(" s") else (number, size)
+    if len(number) < 40 and DECIMAL.fullmatch(number):
+        if pointed and re.fullmatch(r"[1-9]\d{0,2},\d{3}", number):
             raise ValueError(f"is ambiguous beside {pointed!r}; write one decimal mark, no other")
-        return float(cell.replace(",", ".")) * size
-    if len(cell) < 40 and _GROUPED.fullmatch(cell):
-        *whole, fraction = re.split("[.,]", cell)
-        return float(f"{''.join(whole)}.{fraction}") * size
+        return float(number.replace(",", ".")) * size
     if clock := _CLOCK.fullmatch(cell):
         hours, minutes, rest = clock.groups()
         if lengths and hours is None and rest.isdecimal():

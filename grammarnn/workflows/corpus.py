@@ -89,9 +89,8 @@ def corpus(
     if out is not None:
         from grammarnn.workflows.run_folder import claim
 
-        with claim(
-            out, "corpus", read.reading and read.reading.options, overwrite=overwrite
-        ) as run:
+        settings = read.reading.options if read.reading else {}
+        with claim(out, "corpus", settings, overwrite=overwrite) as run:
             run.write_result(result)
             run.write_text("corpus.txt", f"{result}\n")
             run.write_text("corpus.tsv", result.table())

@@ -50,6 +50,12 @@ SHORT = (
             {"gap": 2},
             "x y / x",
         ),
+        (
+            "Observation id|Time offset (s)|Start|Bird|Subject|Behavior|Start (s)|Stop (s)\n"
+            "o|0|8:00:00|z|A|x|0|4\no|0|8:00:00|z|A|y|5|6\no|0|8:00:00|z|B|x|6|7",
+            {"gap": 2},
+            "x y / x",
+        ),
         (SHORT, {"label": "calls", "gap": 1}, 'a / say␣"b" 7'),
         (SHORT, {"label": [1, "MARKS"]}, 'a say␣"b" !x 7'),
         (SHORT, {"individual": "tier"}, 'a say␣"b" 7 / !x'),

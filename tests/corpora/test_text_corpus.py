@@ -76,8 +76,11 @@ def test_lines_are_read_as_typed_or_refused(sequences):
         ("a, b, c\nb, a\n", "line 1: this is a comma-separated"),
         ("Vogel;Art des Rufs\nred one;a\nred one;b\n", "line 1: this is a semicolon-separated"),
         ("Vogel\tRufe\nred\ta b\nblue\tb a a\n", "line 1: this is a tab-separated table"),
+        ("Vogel\tRuf\nx\ta\nx\tb\ny\ta\n", "line 1: this is a tab-separated table"),
+        ("a\t0.5\nb\t1.25\na\t2.5\n", "line 1: this is a tab-separated table of measurements"),
+        ("Nr Ruf\n1 a\n2 b\n3 a b\n", "line 1: this is a table, of rows with a number"),
         ("a|b\nb|a|a", "vertical bar-separated"),
-        ("Zeit\tRuf\n0.5\ta\n1.25\tb\n2.5\ta\n", "line 1: this is a tab-separated table"),
+        ("Zeit\tRuf\n0.5\ta\n1.25\tb\n2.5\ta\n", "line 1: this is a table"),
     ],
 )
 def test_refusals_name_the_place_and_cause(read, content, message):
@@ -102,7 +105,17 @@ def test_doubtful_text_is_read_as_written_with_a_warning(read, content, message)
     assert corpus == Corpus.of(line.split() for line in content.splitlines())
 
 
-@pytest.mark.parametrize("content", ["a\nb\na\n", "f ( x , x ) ;\n", "# a #\n", "a " * 2000])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a\nb\na\n",
+        "t n\na b\n",
+        "start call end\nstart end\n",
+        "f ( x , x ) ;\n",
+        "# a #\n",
+        "a " * 2000,
+    ],
+)
 def test_unusual_but_plain_corpora_pass_silently(read, content):
     assert read(content).tokens == len(content.split())
 
