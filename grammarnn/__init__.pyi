@@ -13,6 +13,8 @@ from .grammars.text import parse_grammar as parse_grammar
 from .models.greibach.prior import Prior as Prior
 from .models.pitman_yor import PitmanYor as PitmanYor
 from .workflows.analyze import analyze as analyze
+from .workflows.calibrate import calibrate as calibrate
+from .workflows.calibration.results import Calibration as Calibration
 from .workflows.compare import compare as compare
 from .workflows.comparison import Comparison as Comparison
 from .workflows.corpus import corpus as corpus
@@ -20,5 +22,6 @@ from .workflows.fit import fit as fit
 from .workflows.grammar_input import read_grammar as read_grammar
 from .workflows.morphology import morphology as morphology
 from .workflows.prob import prob as prob
+from .workflows.report import report as report
 from .workflows.sample import sample as sample
 from .workflows.score import score as score

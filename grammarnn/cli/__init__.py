@@ -24,6 +24,8 @@ from grammarnn.json_text import to_json_text
 COMMANDS = [
     "compare",
     "corpus",
+    "calibrate",
+    "report",
     "analyze",
     "prob",
     "sample",

@@ -33,6 +33,7 @@ from grammarnn.workflows.kept_corpus import CORPUS, corpus_json
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.recursion import examine
 from grammarnn.workflows.replicates import Replicates
+from grammarnn.workflows.report import add_report
 from grammarnn.workflows.run_folder import Folder, choose_seed, claim
 from grammarnn.workflows.settings import Settings, checked_settings
 
@@ -79,6 +80,7 @@ def compare(
         run.write_json(CORPUS, corpus_json(sequences))
         run.write_text("regular.pcfg", format_grammar(result.regular.grammar))
         run.write_text("context_free.pcfg", format_grammar(result.context_free.grammar))
+    add_report(out, "compare")
     return result
 
 

@@ -30,6 +30,7 @@ from grammarnn.workflows.productivity.predictions import Predictor
 from grammarnn.workflows.productivity.report import spreadsheets
 from grammarnn.workflows.productivity.results import ModelResult, Morphology
 from grammarnn.workflows.productivity.settings import Settings
+from grammarnn.workflows.report import add_report
 from grammarnn.workflows.run_folder import Folder, RunFolder, choose_seed, claim
 
 Names = str | Iterable[str]
@@ -126,6 +127,7 @@ def morphology(
                     tests[name] = split.test(tenth.memory)
             result = Morphology(models, split.summary(tests) if split else None, settings, top)
             _keep(result, run, monitor)
+    add_report(out, "morphology", trees)
     return result
 
 
@@ -185,11 +187,9 @@ def _evidence(
 def _keep(result: Morphology, run: RunFolder, monitor: Monitor) -> None:
     if run.staging is None:
         return
-    from grammarnn.workflows.productivity.plots import figures
-
     run.write_result(result)
     monitor.text("report", str(result))
-    for name, text in (spreadsheets(result) | figures(result)).items():
+    for name, text in spreadsheets(result).items():
         run.write_text(name, text)
     for name, model in result.models.items():
         model.memory.save(run.staging / f"{name}.npz")

@@ -1,0 +1,65 @@
+"""What the parts of a report hand to the page, and what several say about the data."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import reduce
+from statistics import median
+from typing import Any
+
+from grammarnn.corpora.corpus import Corpus
+from grammarnn.corpora.reading import Dropped, FileRead, Reading
+from grammarnn.reports.sheet import Drawing
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Content:
+    """The template's variables, and the figures by the names of their files."""
+
+    values: Json
+    drawings: dict[str, Drawing] = field(default_factory=dict)
+
+    def __or__(self, other: "Content") -> "Content":
+        return Content(self.values | other.values, self.drawings | other.drawings)
+
+
+def _reading(kept: Json) -> Reading:
+    files = tuple(FileRead(**file) for file in kept["files"])
+    dropped = tuple(Dropped(**each) for each in kept["dropped"])
+    return Reading(**kept | {"files": files, "dropped": dropped})
+
+
+def _read(reading: Reading) -> Json:
+    """A page is for passing on, so it does not say where on the disk the files were."""
+    paths = [file.path for file in reading.files]
+    folders = {os.path.dirname(path) for path in paths if os.path.isabs(path)}
+    above = os.path.dirname(os.path.commonprefix([folder + os.sep for folder in folders]))
+    hidden = sorted([above] if above.strip(os.sep) else folders - {os.sep}, key=len, reverse=True)
+
+    def shown(text: str) -> str:
+        return reduce(lambda text, folder: text.replace(folder + os.sep, ""), hidden, text)
+
+    return {
+        "lines": list(map(shown, reading.lines())),
+        "files": list(map(shown, paths)),
+        "options": reading.options,
+        "look_alikes": bool(reading.look_alikes),
+    }
+
+
+def data_as_read(corpus: Corpus, reading: Json | None) -> Content:
+    lengths = sorted(map(len, corpus.sequences))
+    data = {
+        "sequences": len(lengths),
+        "different": len(set(corpus.sequences)),
+        "tokens": corpus.tokens,
+        "labels": Counter(token for each in corpus.sequences for token in each).most_common(),
+        "shortest": lengths[0],
+        "median": median(lengths),
+        "longest": lengths[-1],
+        "individuals": Counter(corpus.individuals or ()).most_common(),
+        "first": corpus.sequences[:3],
+    }
+    return Content({"data": data, "reading": _read(_reading(reading) if reading else Reading())})
