@@ -8,6 +8,7 @@ from grammarnn.errors import InputError
 from grammarnn.workflows.run_files import MANIFEST, KeptRun
 
 CORPUS = "corpus.json"
+CALIBRATION = "calibration.json"  # of that corpus, once `calibrate` has added it
 
 
 def corpus_json(corpus: Corpus) -> dict[str, Any]:

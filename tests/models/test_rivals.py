@@ -146,6 +146,13 @@ def test_no_guess_lifts_the_mixture_above_its_evidence(texts, seed):
     assert fit.bound < mixture_evidence(texts, 1, len(fit.tables)) + 1e-5
 
 
+def test_the_bound_counts_doubt_about_a_string_once():
+    texts = ["abc" * 5, "acb" * 5] + ["d"] * 6
+    strings, guesses = strings_of(texts), np.array([[1, 0], [0, 1], [0.45, 0.55]])
+    fit = _evaluate(next(islice(orders(with_ends(strings, 4)), 1, None)), strings.counts, guesses)
+    assert 0 < mixture_evidence(texts, 1, 2) - fit.bound < 4  # the guesses' entropy is 4.1
+
+
 def test_mixture_finds_pooled_individuals():
     rng = np.random.default_rng(1)
     texts = [

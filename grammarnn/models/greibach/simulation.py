@@ -14,7 +14,8 @@ from grammarnn.compiled import inner, kernel
 from grammarnn.corpora.corpus import Strings
 from grammarnn.models.greibach.seating import FRESH, Seating
 
-PATIENCE = 20  # attempts for each string wanted, before a grammar is given up
+#: A grammar is given up after so many strings that are too long, and more for the tokens it gives.
+PATIENCE, WASTE = 50, 5
 
 
 class Restaurants(NamedTuple):
@@ -35,7 +36,7 @@ class Restaurants(NamedTuple):
 
 
 class Simulation(NamedTuple):
-    strings: Strings  # fewer than were wanted if nearly all of the grammar's strings are too long
+    strings: Strings  # fewer than were wanted if too many of the grammar's strings are too long
     attempts: np.ndarray  # the length of each string that was begun, or 0 if it was too long
 
 
@@ -52,10 +53,13 @@ def restaurants_of(seating: Seating, regular: bool) -> Restaurants:
         counts,
         emitted,
         bodies,
-        *(pairs[key][: header[0]["pairs"]].astype(np.int64) for key in ("head", "tail")),
+        pairs["head"][: header[0]["pairs"]].astype(np.int64),
+        pairs["tail"][: header[0]["pairs"]].astype(np.int64),
         np.cumsum(symbols["mass"][:size]),
         np.cumsum(terminals["base"]),
-        *(float(hyper[key]) for key in ("m1", "m2", "arity")),
+        float(hyper["m1"]),
+        float(hyper["m2"]),
+        float(hyper["arity"]),
         regular,
     )
 
@@ -80,7 +84,7 @@ def _derive(
     tokens, attempts, ended = [0][:0], [0][:0], 0
     # A new rule is stored in `dishes` as its terminal, its arity and its non-terminals.
     dishes, served, customers, mentions = [0][:0], [0] * size, {-1: 0}, [0][:0]
-    while ended < wanted and len(attempts) < PATIENCE * (wanted + 1):
+    while ended < wanted and len(attempts) - ended < PATIENCE + WASTE * len(tokens) / longest:
         stack[0], depth, length = START, 1, 0
         while depth and length + depth <= longest:
             depth, length, terminal = depth - 1, length + 1, -1

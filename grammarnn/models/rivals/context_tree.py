@@ -73,7 +73,7 @@ def variable_order(steps: Steps, counts: np.ndarray, rng: Generator, trees: int 
     ][::-1]
     logs, going = np.zeros((asked.sum(), trees)), np.ones((1, trees), bool)
     for depth, (level, stop) in enumerate(zip(levels, stops, strict=True)):
-        children = levels[depth + 1].parents if depth + 1 < len(levels) else []
+        children = levels[depth + 1].parents if depth + 1 < len(levels) else np.empty(0)
         stop[~np.isin(np.arange(len(stop)), children)] = True
         reached = going[level.parents]
         logs += level.table.log_predictive(asked, drawn, reached & stop)

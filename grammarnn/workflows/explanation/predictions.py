@@ -98,8 +98,7 @@ def predict(
             attempts.append(simulation.attempts[:size])
             if len(simulation.strings.counts) == size:
                 rows.append(statistics(simulation.strings))
-    lengths = np.array(attempts)
-    ended = (lengths > 0).mean(axis=1)
+    lengths, ended = np.concatenate(attempts), np.array([(each > 0).mean() for each in attempts])
     predictions = Predictions(
         float(ended.mean()),
         float(ended.std(ddof=1) / np.sqrt(len(ended))),

@@ -1,0 +1,1 @@
+"""The parts of `calibrate`: where its data sets come from, and its result."""
