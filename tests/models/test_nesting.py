@@ -16,7 +16,6 @@ from grammarnn.models.greibach import edits, flat, loops, nesting, phrases, seed
 from grammarnn.models.greibach.derivations import Derivations, rule_counts
 from grammarnn.models.greibach.explorer import Explorer
 from grammarnn.models.greibach.joint import log_joint
-from grammarnn.models.greibach.landscape import Grammars
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.variational import Fit, Fitter
 
@@ -139,8 +138,8 @@ def searched(corpus, work):
     rng = np.random.default_rng(0)
     regular, free = (Explorer(Problem(corpus, Prior(), r), rng) for r in (True, False))
     regular.restart(work)
-    free.search.offer(Grammars(free.problem, rng).fit(regular.search.best.counts))
-    free.learn_from(regular.search.elite, 2 * work)
+    free.restart(work)
+    free.learn_from(regular.search.elite, work)
     return regular.search.best, free.search.best
 
 

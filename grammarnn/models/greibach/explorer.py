@@ -48,9 +48,12 @@ class Explorer:
         share = 0.1 if self.problem.regular else 0.3
         starts = seeds.restarts(self._grammars, share * budget, WALKERS)
         markov = seeds.markov(self._grammars)
-        starts = (
-            [*markov, *sorted(starts, key=_rank)[:2]] if self.problem.regular else starts or markov
-        )
+        if self.problem.regular:
+            starts = [*markov, *_best(starts, 2)]
+        else:
+            # A good automaton has unrolled its loops. A Markov chain still has them to count.
+            counted = seeds.repeating(self._grammars, _best(markov, 1)[0], 0.07 * budget)
+            starts = [*starts, *_best(counted, 2)] or markov
         self.search.race([*starts, *earlier], (1 - share) * budget)
 
     def learn_from(self, theirs: Sequence[Fit], budget: float) -> None:
@@ -68,14 +71,12 @@ class Explorer:
         if not budget:
             return
         stop = self._grammars.work + budget
-        rivals = sorted(borrowed, key=_rank)[: 3 if self.problem.regular else 1]
+        rivals = _best(borrowed, 3 if self.problem.regular else 1)
         if not self.problem.regular:
             # These begin far behind, and so have a race of their own first.
             starts = seeds.repeating(self._grammars, self.search.best, 0.15 * budget)
             starts += seeds.phrased(self._grammars, rivals[0], 0.1 * budget)
-            rivals += (
-                [self.search.race(sorted(starts, key=_rank)[:2], 0.5 * budget)] if starts else []
-            )
+            rivals += [self.search.race(_best(starts, 2), 0.5 * budget)] if starts else []
         self.search.race([own, *rivals], stop - self._grammars.work)
 
     def modes(self) -> list[Mode]:
@@ -85,5 +86,5 @@ class Explorer:
         return self._grammars.fitter.derive(fit, self.rng)
 
 
-def _rank(fit: Fit) -> float:
-    return -fit.bound
+def _best(fits: Sequence[Fit], count: int) -> list[Fit]:
+    return sorted(fits, key=lambda fit: -fit.bound)[:count]
