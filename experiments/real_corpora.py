@@ -11,7 +11,7 @@ from argparse import ArgumentParser
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -29,18 +29,27 @@ from grammarnn.workflows.replicates import Replicates
 CLASSES = ("regular", "context_free")
 
 
-def run_command(arguments: list[str]) -> tuple[Any, float, float]:
-    """The result, the seconds, and the peak of the processes' summed memory in GB."""
-    start, peak = time.perf_counter(), 0
+class Cost(NamedTuple):
+    """Of a command and all its processes."""
+
+    seconds: float
+    processor_seconds: float
+    gigabytes: float  # the peak of their summed memory
+
+
+def run_command(arguments: list[str]) -> tuple[Any, Cost]:
+    start, peak, used = time.perf_counter(), 0, {}
     command = [sys.executable, "-m", "grammarnn", "compare", "--json", *arguments]
     with psutil.Popen(command, stdout=subprocess.PIPE) as process:
         while True:
             with suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
+                used |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
             with suppress(subprocess.TimeoutExpired):
                 output = process.communicate(timeout=0.5)[0]
-                return json.loads(output), time.perf_counter() - start, peak / 1e9
+                cost = Cost(time.perf_counter() - start, sum(used.values()), peak / 1e9)
+                return json.loads(output), cost
 
 
 def race_the_filter(path: Path, prior: Prior) -> None:
@@ -99,6 +108,7 @@ def main() -> None:
         "Verdict",
         "Rounds",
         "Seconds",
+        "CPU s",
         "GB",
     )
     for path in paths:
@@ -110,7 +120,7 @@ def main() -> None:
                 "estimator": options.estimator,
                 "effort": options.effort,
             }
-            result, *cost = run_command([str(path), *(f"--{k}={v}" for k, v in flags.items())])
+            result, cost = run_command([str(path), *(f"--{k}={v}" for k, v in flags.items())])
             cells = []
             for name in CLASSES:
                 value = result[name]["log_evidence"]
@@ -132,7 +142,7 @@ def main() -> None:
                 *[""] * 4,
                 f"s.d. {spread:.2f}",
                 f"r.m.s. {typical:.2f}",
-                *[""] * 4,
+                *[""] * 5,
             )
 
 

@@ -61,22 +61,21 @@ class Explorer:
 
         Every regular grammar is context-free, and a context-free one can be unrolled.
         """
-        own = self.search.best
+        own, stop = self.search.best, self._grammars.work + budget
         if self.problem.regular:
-            borrowed = seeds.unrolled(self._grammars, self._derive(theirs[0]))
+            borrowed, starts = seeds.unrolled(self._grammars, self._derive(theirs[0])), []
         else:
             borrowed = [self._grammars.fit(fit.counts) for fit in theirs]
-        for fit in borrowed:
+            starts = seeds.phrased(self._grammars, _best(borrowed, 1)[0], 0.1 * budget)
+        for fit in (*borrowed, *starts):
             self.search.offer(fit)
         if not budget:
             return
-        stop = self._grammars.work + budget
         rivals = _best(borrowed, 3 if self.problem.regular else 1)
         if not self.problem.regular:
             # These begin far behind, and so have a race of their own first.
-            starts = seeds.repeating(self._grammars, self.search.best, 0.15 * budget)
-            starts += seeds.phrased(self._grammars, rivals[0], 0.1 * budget)
-            rivals += [self.search.race(_best(starts, 2), 0.5 * budget)] if starts else []
+            starts += seeds.repeating(self._grammars, self.search.best, 0.15 * budget)
+            rivals += [self.search.race(_best(starts, 2), 0.45 * budget)] if starts else []
         self.search.race([own, *rivals], stop - self._grammars.work)
 
     def modes(self) -> list[Mode]:

@@ -170,11 +170,12 @@ def phrased(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
         shaped = Grammars(problem, grammars.rng, forest_of(strings, derivations.arities))
         found.append(shaped.fit(edits.minimise(rule_counts(strings, derivations)), 0))
         grammars.fitter.work += shaped.work + 2 * series.WORK * len(strings.tokens)
-        if grammars.work > stop:
+        if grammars.work > stop and len(found) > 1:
             break
     floor = fit.bound - MOST_BEHIND * len(fit.counts)
     changed = [f for f in found if f.bound > floor and _branching(f) > _branching(fit)]
-    return [grammars.fit(f.counts, 0) for f in sorted(changed, key=lambda f: -f.bound)[:2]]
+    fits = [grammars.fit(f.counts, 0) for f in sorted(changed, key=lambda f: -f.bound)[:2]]
+    return [fit for fit in fits if math.isfinite(fit.bound)]
 
 
 def _branching(fit: Fit) -> float:
