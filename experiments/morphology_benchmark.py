@@ -3,7 +3,7 @@
 GRAMMARNN_SHARED names the folder of outside data. Ten times the types is ten copies of the English
 lexicon with their stems renamed. A first run, which is not timed, compiles the kernels.
 
-    python experiments/morphology_benchmark.py [--only WORD]
+    python -m experiments.morphology_benchmark [--only WORD]
 """
 
 import argparse
@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from experiments.reference import shared
 from grammarnn import read_trees
 from grammarnn.corpora.trees import format_tree
 
@@ -55,9 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="run the rows whose name has this in it")
     only = parser.parse_args().only
-    if "GRAMMARNN_SHARED" not in os.environ:
-        parser.error("set GRAMMARNN_SHARED to the folder of outside data")
-    english = Path(os.environ["GRAMMARNN_SHARED"], "data/morphology/english-derivations.tsv")
+    english = shared() / "data/morphology/english-derivations.tsv"
 
     def fit(trees: object, *options: str) -> list[str]:
         return ["-m", "grammarnn", "morphology", str(trees), "--seed", "0", "--json", *options]

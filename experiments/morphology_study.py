@@ -3,18 +3,18 @@
 GRAMMARNN_SHARED names the folder of outside data. Its trees are model-labelled, and are not the
 CELEX trees behind the published figures, so those are for orientation and not a target.
 
-    python experiments/morphology_study.py [PART ...] [--out DIR]
+    python -m experiments.morphology_study [PART ...] [--out DIR]
 """
 
 import argparse
 import csv
 import math
-import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from experiments.reference import shared
 from grammarnn import morphology
 from grammarnn.workflows.productivity.predictions import rank_correlation
 from grammarnn.workflows.productivity.report import text_table
@@ -34,9 +34,7 @@ Run = Callable[..., Morphology]
 
 
 def data(name: str) -> Path:
-    if "GRAMMARNN_SHARED" not in os.environ:
-        raise SystemExit("set GRAMMARNN_SHARED to the folder of outside data")
-    return Path(os.environ["GRAMMARNN_SHARED"], "data", "morphology", f"{name}.tsv")
+    return shared() / "data" / "morphology" / f"{name}.tsv"
 
 
 def table(title: str, rows: list[dict[str, Any]]) -> str:

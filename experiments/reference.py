@@ -1,4 +1,4 @@
-"""What the experiments on `compare` share: the reference values, and a table printed row by row."""
+"""What the experiments share: the reference values, and a table printed row by row."""
 
 import json
 import os

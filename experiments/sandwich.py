@@ -1,0 +1,76 @@
+"""`smc` against bounds from both sides, on corpora drawn from the prior of each class in turn."""
+
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.random import Generator
+
+from experiments.cases import add_drawing, drawn
+from experiments.output import Output, Plot, conduct, parser_of
+from grammarnn.cli.options import whole_number
+from grammarnn.compiled import compile_once
+from grammarnn.models.greibach.prior import Prior
+from grammarnn.models.greibach.sandwich import sandwich
+from grammarnn.workflows.compare import exercise_kernels, weigh
+from grammarnn.workflows.comparison import Settings
+from grammarnn.workflows.effort import EFFORTS
+from grammarnn.workflows.jobs import Jobs
+
+QUICK = {"corpora": 1, "strings": 5, "moves": 100_000, "effort": "quick"}
+
+
+def _corpus(index: int, options: Namespace, rng: Generator) -> dict[str, Any]:
+    regular, start = index % 2 == 0, time.process_time()
+    settings = Settings("smc", Prior.of(options.prior), options.effort, options.seed, "cpu")
+    simulated = drawn(options, regular, rng)
+    bounds = sandwich(simulated, options.moves, rng)
+    seconds, result = time.process_time() - start, weigh(simulated.problem.corpus, settings)
+    evidence = result.regular if regular else result.context_free
+    return {
+        "corpus": index,
+        "class": "regular" if regular else "context-free",
+        "tokens": simulated.problem.corpus.tokens,
+        "non-terminals": len(set(simulated.derivations.symbols)) - 1,
+        "m2": simulated.urns.m2,
+        "lower": bounds.lower,
+        "upper": bounds.upper,
+        "gap": bounds.upper - bounds.lower,
+        "gap's error": (bounds.lower_error**2 + bounds.upper_error**2) ** 0.5,
+        "smc": evidence.log_evidence,
+        "smc's error": evidence.error,
+        "outside by": bounds.outside(evidence.log_evidence),
+        "moves": bounds.moves,
+        "CPU s": seconds,
+    }
+
+
+def study(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> None:
+    compile_once(exercise_kernels)
+    calls = [(index, options, own) for index, own in enumerate(rng.spawn(options.corpora))]
+    rows = []
+    for each in jobs.map("corpora", _corpus, calls):
+        rows.append(each)
+        message = "corpus {corpus}: from {lower:.2f} to {upper:.2f}; smc {smc:.2f}"
+        print(message.format_map(each), file=sys.stderr)
+    output.table("sandwich", rows)
+    points = [
+        each | {"figure": name, "nats above the lower bound": each[name] - each["lower"]}
+        for each in rows
+        for name in ("lower", "upper", "smc")
+    ]
+    output.figure("sandwich", points, Plot("corpus", "nats above the lower bound", "figure"))
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = parser_of(__doc__)
+    parser.add_argument("--corpora", type=whole_number(1), default=8, help="to draw")
+    parser.add_argument("--effort", choices=EFFORTS, default="normal", help="of smc")
+    add_drawing(parser)
+    conduct("sandwich", study, parser, QUICK, argv)
+
+
+if __name__ == "__main__":
+    main()
