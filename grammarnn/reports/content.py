@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import reduce
+from pathlib import PurePath
 from statistics import median
 from typing import Any
 
@@ -34,9 +35,10 @@ def _reading(kept: Json) -> Reading:
 def _read(reading: Reading) -> Json:
     """A page is for passing on, so it does not say where on the disk the files were."""
     paths = [file.path for file in reading.files]
-    folders = {os.path.dirname(path) for path in paths if os.path.isabs(path)}
-    above = os.path.dirname(os.path.commonprefix([folder + os.sep for folder in folders]))
-    hidden = sorted([above] if above.strip(os.sep) else folders - {os.sep}, key=len, reverse=True)
+    folders = {PurePath(path).parent for path in paths if os.path.isabs(path)}
+    shared = [above for folder in folders for above in (folder, *folder.parents[:-1])]
+    common = [above for above, count in Counter(shared).items() if count == len(folders)]
+    hidden = sorted((str(folder) for folder in common or folders if folder.name), reverse=True)
 
     def shown(text: str) -> str:
         return reduce(lambda text, folder: text.replace(folder + os.sep, ""), hidden, text)

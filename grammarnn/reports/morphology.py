@@ -15,7 +15,7 @@ from grammarnn.reports.sheet import MUTED, ORANGE, Drawing, Sheet
 from grammarnn.workflows.productivity.predictions import MASS
 from grammarnn.workflows.productivity.settings import CHAINS
 
-ROWS, TREES = 10, 8
+ROWS, TREES = 10, 7
 TITLES = {
     "fg": "fragment grammar",
     "ag": "adaptor grammar",
@@ -65,7 +65,7 @@ def _contest(row: Json) -> str:
 def _competition(models: Json, sheet: Sheet) -> None:
     for axes, rows in _rows(sheet, models, lambda model: model["competition"], _contest):
         means = Dots(_column(rows, "log_odds"), _column(rows, "interval"), name="mean")
-        plots.dots(axes, means, Dots(_column(rows, "median"), (), ORANGE, "|", "median"))
+        plots.dots(axes, means, Dots(_column(rows, "median"), (), ORANGE, "x", "median"))
         axes.axvline(0, color=MUTED, linewidth=0.5, zorder=0)
         plots.caption_x(axes, "log odds on a novel stem")
         plots.legend(axes)
@@ -89,12 +89,10 @@ def _clouds(clouds: dict[str, Points], x: str, y: str, scale: str, sheet: Sheet)
     """`scale` is linear, log, or diagonal: logarithmic, with the line on which x equals y."""
     panels = _titled(sheet.panels(len(clouds), 56, 140), clouds)
     for axes, points in zip(panels, clouds.values(), strict=True):
-        if points and scale != "linear":
-            plots.logarithmic(axes)
         if points and scale == "diagonal":
             ends = 1, max(max(point[1:]) for point in points)
             axes.plot(ends, ends, color=MUTED, linewidth=0.5)
-        plots.scatter(sheet, axes, points)
+        plots.scatter(sheet, axes, points, logarithmic=scale != "linear")
         plots.caption_x(axes, x)
         plots.caption_y(axes, y, 45)
 

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from grammarnn.reports.sheet import BLUE, FAINT, MUTED, SIZE, Sheet, width
+from grammarnn.reports.sheet import BLUE, FAINT, MUTED, Sheet, width
+
+NAMED = 6
 
 
 class Dots(NamedTuple):
@@ -59,28 +61,32 @@ def dots(axes: Axes, *series: Dots) -> None:
         axes.plot(floats(values), places, marker, color=colour, markersize=4, label=name)
 
 
-def scatter(sheet: Sheet, axes: Axes, points: Sequence[tuple[str, float, float]]) -> None:
-    """The first few points are named, unless they would hide each other. Set the scales first."""
-    places = floats([point[1:] for point in points]).reshape(-1, 2)
-    axes.plot(*places.T, "o", color=BLUE, markersize=3, alpha=0.6, markeredgewidth=0)
-    axes.margins(0.08)
+def scatter(
+    sheet: Sheet, axes: Axes, points: Sequence[tuple[str, float, float]], logarithmic: bool
+) -> None:
+    """The first few points that have room beside them are named."""
+    values = floats([point[1:] for point in points]).reshape(-1, 2)
+    axes.plot(*values.T, "o", color=BLUE, markersize=3, alpha=0.6, markeredgewidth=0)
+    if logarithmic and points:
+        axes.set(xscale="log", yscale="log")
+        for axis, limit in ((axes.xaxis, axes.set_xlim), (axes.yaxis, axes.set_ylim)):
+            low, high = np.log10(axis.get_data_interval())
+            if high - low < 2:  # so that two powers of ten are marked
+                low, high = np.floor(low), np.floor(high) + 1
+            limit(10 ** (low - 0.15), 10 ** (high + 0.15))
+            axis.set(major_locator=LogLocator(numticks=5), minor_locator=NullLocator())
+            axis.set_major_formatter(plain)
     axes.autoscale_view()
-    named: list[np.ndarray] = []
-    for (label, x, y), place in zip(points[:5], axes.transData.transform(places), strict=False):
-        text = sheet.label(label)
-        if all((abs(place - other) > (60, SIZE)).any() for other in named):
-            sign = -1 if place[0] > axes.bbox.intervalx.mean() else 1
+    places, named = axes.transData.transform(values), 0
+    for (label, x, y), place in zip(points[: 5 * NAMED], places, strict=False):
+        text, sign = sheet.label(label), 1 if place[0] < axes.bbox.intervalx.mean() else -1
+        centre = place + np.array([sign * (4 + width(text, 7) / 2), 0])
+        if named < NAMED and (abs(places - centre) > (width(text, 7) / 2 + 2, 5)).any(1).all():
             side: dict[str, Any] = {"ha": "left" if sign > 0 else "right", "va": "center"}
             axes.annotate(text, (x, y), (4 * sign, 0), textcoords="offset points", size=7, **side)
-            named.append(place)
-
-
-def logarithmic(axes: Axes) -> None:
-    axes.set(xscale="log", yscale="log")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(plain)
-        axis.set_minor_locator(NullLocator())
-        axis.get_major_locator().set_params(numticks=5)
+            lift = np.array([0, 3])
+            covered = centre + np.outer(np.linspace(-0.5, 0.5, 9), (width(text, 7), 0))
+            places, named = np.vstack([places, covered - lift, covered + lift]), named + 1
 
 
 def nats(axes: Axes, values: Any) -> None:

@@ -1,4 +1,4 @@
-"""A context-free grammar as railway tracks: a block for each non-terminal, a track for each rule."""
+"""A context-free grammar as a railway: a block for each non-terminal, a track for each rule."""
 
 from collections import defaultdict
 from collections.abc import Set

@@ -59,7 +59,7 @@ def report(run: Folder, *, beside: Folder | Iterable[Folder] | None = None) -> R
         raise
     except FAULTS as error:
         raise InputError(
-            f"{kept.path}: its JSON is damaged, or from another version of grammarnn "
+            f"{kept.path}: cannot be reported; its JSON may be damaged, or from another version "
             f"({type(error).__name__}: {error})"
         ) from error
     add_to_run(run, {RECORD: to_json_text(record), **figures, PAGE: page})
@@ -86,7 +86,7 @@ def add_report(folder: Folder | None, command: str, source: object = None) -> No
         add_to_run(folder, {RECORD: to_json_text(record)})
         report(folder)
     except Exception as error:
-        message = f"the run is kept, but 'grammarnn report' must make its report: {error}"
+        message = f"the run is kept, but has no new report ({error}); 'grammarnn report' makes one"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
 
 
