@@ -25,7 +25,7 @@ def _arrows(usage: Usage) -> Arrows:
 
 def busiest(usage: Usage) -> Arrows:
     """As many arrows as can be read, grown from the start by taking the busiest within reach."""
-    left, states, taken = _arrows(usage), {0}, {}
+    left, states, taken = _arrows(usage), {0}, Arrows()
     while len(taken) < ARROWS:
         room = len(states) < STATES
         reach = (pair for pair in left if pair[0] in states)
@@ -82,7 +82,7 @@ def diagram(usage: Usage, arrows: Arrows, sheet: Sheet) -> None:
                 sheet.disc(centre, radius, fill, INK)
         else:
             sheet.disc(centre, RADIUS, PALE_BLUE if state else BLUE, BLUE)
-            sheet.text(*centre, usage.names[state], INK if state else "white", 7)
+            sheet.text(centre[0], centre[1], usage.names[state], INK if state else "white", 7)
 
 
 def matrix(usage: Usage, sheet: Sheet) -> None:
@@ -91,7 +91,7 @@ def matrix(usage: Usage, sheet: Sheet) -> None:
     rows, columns = np.array([(a, count if b < 0 else b) for a, b in arrows]).T
     uses = np.array([sum(rule.uses for rule in rules) for rules in arrows.values()])
     [axes] = sheet.panels(1, 48, 226, top=8)
-    areas = 1 + min(60, (450 / count) ** 2) * uses / uses.max()
+    areas = 1 + np.clip((450 / count) ** 2, 20, 60) * uses / uses.max()
     axes.scatter(columns, rows, areas, [BLUE if c < count else INK for c in columns], linewidths=0)
     axes.invert_yaxis()
     plots.caption_x(axes, "to state (black: the end)")

@@ -43,7 +43,7 @@ def _nulls(calibration: Json, sheet: Sheet) -> None:
             rate, low, high = ([s[key][k] for s in power["sizes"]] for k in ("rate", "low", "high"))
             axes.vlines(sizes * shift, low, high, colors=colour, linewidth=0.6)
             axes.plot(sizes * shift, rate, style, color=colour, markersize=4, lw=1, label=name)
-        axes.set(xscale="log", ylim=(-0.05, 1.05))
+        axes.set(xscale="log", xlim=(sizes.min() / 1.3, sizes.max() * 1.3), ylim=(-0.05, 1.05))
         axes.set_xticks(sizes, list(map(plots.plain, sizes)))
         axes.xaxis.set_minor_locator(NullLocator())
         plots.shares(axes)

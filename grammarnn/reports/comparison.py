@@ -16,21 +16,25 @@ from grammarnn.workflows.explanation.explain import MISFIT, TITLES
 
 NAMES = {"regular": "regular", "context_free": "context-free"}
 LOOKS = {"regular": (BLUE, "o"), "context_free": (ORANGE, "s"), "rival": (MUTED, "D")}
-BINS, PARSES = 30, 3
+BINS, PARSES, LOW_ORDER = 30, 3, 2
 
 
 def _models(result: Json) -> list[Json]:
-    """The classes and their rivals, the best first."""
+    """The classes and their rivals, the best first. Of high Markov orders, the best is `shown`."""
     classes = [result[k] | {"description": TITLES[k], "kind": k, "bound": False} for k in NAMES]
     models = [*classes, *(rival | {"kind": "rival"} for rival in result["rivals"])]
     lead = result["context_free"]["log_evidence"]
     known = [
         m | {"lead": m["log_evidence"] - lead} for m in models if m["log_evidence"] is not None
     ]
-    return sorted(known, key=lambda model: -model["log_evidence"])
+    ranked = sorted(known, key=lambda model: -model["log_evidence"])
+    chains = [model for model in ranked if model.get("name", "").startswith("markov_")]
+    high = [m for m in chains[1:] if int(m["name"].removeprefix("markov_")) > LOW_ORDER]
+    return [model | {"shown": model not in high} for model in ranked]
 
 
 def _ranking(models: list[Json], held_out: bool, sheet: Sheet) -> None:
+    models = [model for model in models if model["shown"]]
     names = (model["description"].partition(" (")[0].replace("Markov ", "") for model in models)
     [axes] = plots.rows(sheet, [[name.capitalize() for name in names]], top=4)
     if held_out:
@@ -72,7 +76,8 @@ def _depths(shares: list[float], sheet: Sheet) -> None:
 def _lengths(result: Json, corpus: Corpus, sheet: Sheet) -> None:
     seen = np.bincount(list(map(len, corpus.sequences)))[1:] / len(corpus.sequences)
     step = -(-len(seen) // BINS)
-    count = -(-max(len(seen) * 6 // 5, 6) // step)
+    shown = len(seen) + 1 + len(seen) // 5  # the predictions stop at twice the longest
+    count = -(-shown // step)
     edges = 0.5 + step * np.arange(count + 1)
 
     def binned(shares: np.ndarray) -> np.ndarray:
@@ -160,7 +165,7 @@ def content(result: Json, corpus: Corpus, others: list[Json]) -> Content:
         side: [c["name"] for c in result["checks"] if (c[side]["p_value"] or 1) < MISFIT]
         for side in NAMES
     }
-    values = {"names": NAMES, "models": models, "runs": runs, "grammars": grammars, "best": best}
-    values |= {"misfits": misfits, "misfit": MISFIT}
+    values: Json = {"names": NAMES, "models": models, "runs": runs, "grammars": grammars}
     beaten = ahead - 2 * result[best]["error"] > THRESHOLD
-    return Content(values | {"rival_ahead": ahead if beaten else None}, drawings)
+    values |= {"best": best, "rival_ahead": ahead if beaten else None}
+    return Content(values | {"misfits": misfits, "misfit": MISFIT}, drawings)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import PurePath
 from statistics import median
@@ -29,7 +29,7 @@ class Content:
 def _reading(kept: Json) -> Reading:
     files = tuple(FileRead(**file) for file in kept["files"])
     dropped = tuple(Dropped(**each) for each in kept["dropped"])
-    return Reading(**kept | {"files": files, "dropped": dropped})
+    return replace(Reading(**kept), files=files, dropped=dropped)
 
 
 def _read(reading: Reading) -> Json:

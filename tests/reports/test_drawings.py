@@ -51,7 +51,7 @@ def test_a_large_grammar_is_drawn_in_its_busiest_part(arity, drawing):
     """The symbols N1 to N5 emit nearly all the tokens."""
     rng, lines = np.random.default_rng(0), ["S -> 'begin' N1 [1]"]
     for k in range(1, 150):
-        lines.append(f"N{k} -> 'main{k}' N{k % 5 + 1} [0.9] | 'end' [0.096]")
+        lines.append(f"N{k} -> '$main{k}$' N{k % 5 + 1} [0.9] | 'end' [0.096]")
         for token in rng.choice(220, 4, replace=False):
             children = " ".join(f"N{n}" for n in rng.integers(1, 150, arity))
             lines.append(f"| 'phrase {token}' {children} [0.001]")
@@ -61,7 +61,7 @@ def test_a_large_grammar_is_drawn_in_its_busiest_part(arity, drawing):
     assert len(shown) < 80 and usage.share(shown) > 0.95
     marked = [set()] * (drawing is railroad)
     [drawn] = sheet.draw({"": partial(drawing.diagram, usage, parts, *marked)}).values()
-    assert all(f">main{k}".encode() in drawn.svg for k in range(1, 6))
+    assert all(f">$main{k}$".encode() in drawn.svg for k in range(1, 6))
     assert max(drawn.width, drawn.height) < 1500
 
 
