@@ -12,7 +12,7 @@ from grammarnn.corpora.label_columns import find_labels
 from grammarnn.corpora.names import select
 from grammarnn.corpora.options import NONE, Choices
 from grammarnn.corpora.praat import is_textgrid, textgrid_tracks
-from grammarnn.corpora.programs import program
+from grammarnn.corpora.programs import behavioural_tracks, is_behavioural_sequences, program
 from grammarnn.corpora.reading import FileRead, Log, listed
 from grammarnn.corpora.sequence_table import sequence_tracks
 from grammarnn.corpora.sheets import Sheet, workbook_sheets
@@ -30,6 +30,7 @@ _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an XLS or encrypted workbook; save it as XLSX or CSV",
     b"ooBinaryFile": "in Praat's binary format; save it as a text file",
     b"<?xml": "XML; export the annotations as tab-separated text or a TextGrid",
+    b"WEBVTT": "a file of subtitles; export the labels as text",
     b'{"': "JSON; export the events as a table",
 }
 
@@ -76,6 +77,10 @@ def _text_tracks(name: str, content: bytes, choices: Choices, log: Log) -> list[
             return textgrid_tracks(name, lines, choices, log)
         if name.lower().endswith(".textgrid") and any(map(str.strip, lines)):
             raise InputError(f'{name}, line 1: a TextGrid begins with File type = "ooTextFile"')
+        if is_behavioural_sequences(lines):
+            choices.refuse(name, "BORIS's sequences, which have no columns", *TABLE_OPTIONS)
+            log.files.append(FileRead(name, "boris_sequences"))
+            return behavioural_tracks(f"{name}, line", lines, choices)
         named = choices.label or choices.sequence or choices.format or choices.separator
         expected = bool(named) or name.lower().endswith(TABLE_SUFFIXES)
         if sheet := find_table(name, lines, choices, expected):

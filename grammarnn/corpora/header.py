@@ -1,5 +1,6 @@
 """Finding a table in a file: its delimiter, its header, and the rows below."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice, pairwise
@@ -58,13 +59,18 @@ def find_header(sheet: Sheet, choices: Choices) -> Header:
 def find_table(name: str, lines: Sequence[str], choices: Choices, expected: bool) -> Sheet | None:
     """The text as a sheet, if one is `expected` or it plainly is one."""
     sample = list(islice(filter(str.strip, lines), SAMPLE_ROWS))
-    found = []
+    found: list[tuple[int, int, str]] = []
     for delimiter in DELIMITERS:
         sheet = text_sheet(name, sample, delimiter, strict=False)
         split = sum(len(row.cells) > 1 for row in sheet.rows)
         if not split and delimiter != ",":  # which stands for a single column
             continue
         header = find_header(sheet, choices)
+        if delimiter == " ":  # every line of plain text splits so, and many a name or label
+            if _names_columns(sheet, choices) and not any(split for _, split, _ in found):
+                return text_sheet(name, lines, delimiter)
+            if role(sample[0]) in ("label", "sequence"):  # one name, such as Call type
+                continue
         if _is_plainly_table(sheet, header) or (expected and delimiter != " "):
             found.append((header.known, split, delimiter))
     if not found:
@@ -79,17 +85,28 @@ def is_measure(cell: str) -> bool:
     return bool(DECIMAL.fullmatch(cell)) and not cell.lstrip("+-").isdecimal()
 
 
+def _names_columns(sheet: Sheet, choices: Choices) -> bool:
+    """Whether the user chose a column that is there only if spaces separate them."""
+    cells = {key(cell) for row in sheet.rows if len(row.cells) > 1 for cell in row.cells}
+    whole = {key("".join(row.cells)) for row in sheet.rows}
+    chosen = (*choices.label, *choices.sequence)
+    parts = {key(part) for selector in chosen for part in re.split("[:,]", selector)} - {"", "1"}
+    return any(part.isdecimal() or part in cells - whole for part in parts)
+
+
 def _is_plainly_table(sheet: Sheet, header: Header) -> bool:
     if header.kind != "known":
         return header.kind == "audacity"
     names, *below = sheet.rows[header.position :]
-    if sheet.delimiter == " ":  # every line of plain text splits so
+    if sheet.delimiter == " ":
         labelled = any(role(name) in ("label", "kind", "sequence") for name in names.filled)
         repeated = any(row.filled == names.filled for row in below)
         if header.position or header.known < 2 or not below or repeated or not labelled:
             return False
         even = all(len(row.filled) - len(names.filled) in (0, 1) for row in below)
-        return header.known >= len(names.filled) or (even and any(map(is_measure, below[0].filled)))
+        fresh = set(names.filled).isdisjoint(cell for row in below for cell in row.cells)
+        measured = any(map(is_measure, below[0].filled))
+        return header.known >= len(names.filled) or (even and (measured or fresh))
     if len(names.filled) == 1:
         words = {word for row in below for cell in row.cells for word in cell.split()}
         alone = header.position == 0 and bool(below) and names.filled[0] not in words

@@ -141,7 +141,8 @@ def _only_candidate(table: Table, choices: Choices) -> int:
 def _is_numbering(table: Table, column: int) -> bool:
     """Whole numbers that never fall count calls or files; they do not name kinds of call."""
     cells = table.cells(column)
-    if key(table.names[column]) == "label" or not all(map(str.isdecimal, cells)):
+    plainly = key(table.names[column]).endswith(("label", "annotation", "type", "class"))
+    if plainly or not all(map(str.isdecimal, cells)):
         return False
     return cells[0] != cells[-1] and cells == sorted(cells, key=lambda cell: (len(cell), cell))
 

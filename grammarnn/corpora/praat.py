@@ -1,6 +1,6 @@
-"""Praat TextGrids, in the long and the short text format.
+"""Praat TextGrids, in the long, the short and the chronological text format.
 
-To Praat both are one stream of numbers and quoted strings, and all else is comment.
+To Praat each is one stream of numbers and quoted strings, and all else is comment.
 """
 
 import re
@@ -16,6 +16,7 @@ from grammarnn.errors import InputError
 _VALUE = re.compile(
     r'"((?:[^"]|"")*+)"|(?<![^\s=])([+-]?\.?\d[\d.]*+(?:[eE][+-]?\d+)?)(?!\S)|![^\n]*'
 )
+CHRONOLOGICAL = "Praat chronological TextGrid text file"
 
 
 class Tier(NamedTuple):
@@ -29,6 +30,7 @@ class Values:
     def __init__(self, name: str, text: str) -> None:
         self.name, self.line = name, 1
         self._found = self._scan(text)
+        self._ahead: re.Match[str] | None = None
 
     def _scan(self, text: str) -> Iterator[re.Match[str]]:
         position = 0
@@ -42,7 +44,7 @@ class Values:
         return InputError(f"{self.name}, line {self.line}: {cause}")
 
     def _next(self, group: int, what: str) -> str:
-        found = next(self._found, None)
+        found, self._ahead = self._ahead or next(self._found, None), None
         if found is None:
             raise self.error("the TextGrid is cut short")
         if found[group] is None:
@@ -58,36 +60,56 @@ class Values:
             raise self.error(f"{text[:40]} is not a time or a size")
         return float(text)
 
-    def end(self) -> None:
-        if next(self._found, None):
-            raise self.error("the TextGrid holds more than its sizes say")
+    def more(self) -> bool:
+        self._ahead = self._ahead or next(self._found, None)
+        return self._ahead is not None
+
+    def tier(self) -> tuple[str, Tier]:
+        """A tier's kind, and the tier without its calls."""
+        kind, title = self.string(), self.string()
+        if kind not in ("IntervalTier", "TextTier"):
+            raise self.error(f"{kind[:40]!r} is not a kind of tier")
+        self.number(), self.number()
+        return kind, Tier(title.strip(), [])
+
+    def call(self, kind: str) -> Call:
+        start = self.number()
+        end = self.number() if kind == "IntervalTier" else start
+        label = self.string()
+        return Call(self.line, label, start, end)
 
 
 def is_textgrid(lines: Sequence[str]) -> bool:
-    return any("File type" in line and "ooTextFile" in line for line in lines[:5])
+    return any(re.search(f"File type.*ooTextFile|{CHRONOLOGICAL}", line[:80]) for line in lines[:5])
 
 
 def read_tiers(name: str, lines: Sequence[str]) -> list[Tier]:
     values = Values(name, "\n".join(lines))
-    values.string()
+    if values.string() == CHRONOLOGICAL:
+        return _chronological_tiers(values)
     if (kind := values.string()) != "TextGrid":
         raise values.error(f"this is Praat's {kind[:40]}, not a TextGrid")
     values.number(), values.number()
     tiers = []
     for _ in range(int(values.number())):
-        kind, title = values.string(), values.string()
-        if kind not in ("IntervalTier", "TextTier"):
-            raise values.error(f"{kind[:40]!r} is not a kind of tier")
-        values.number(), values.number()
-        calls = []
-        for _ in range(int(values.number())):
-            start = values.number()
-            end = values.number() if kind == "IntervalTier" else start
-            label = values.string()
-            calls.append(Call(values.line, label, start, end))
-        tiers.append(Tier(title.strip(), calls))
-    values.end()
+        kind, tier = values.tier()
+        tier.calls.extend(values.call(kind) for _ in range(int(values.number())))
+        tiers.append(tier)
+    if values.more():
+        raise values.error("the TextGrid holds more than its sizes say")
     return tiers
+
+
+def _chronological_tiers(values: Values) -> list[Tier]:
+    """The tiers are declared first, and each call begins with the number of its own."""
+    values.number(), values.number()
+    tiers = [values.tier() for _ in range(int(values.number()))]
+    while values.more():
+        if not 1 <= (number := int(values.number())) <= len(tiers):
+            raise values.error(f"the TextGrid has no tier {number}")
+        kind, tier = tiers[number - 1]
+        tier.calls.append(values.call(kind))
+    return [tier for _, tier in tiers]
 
 
 def textgrid_tracks(name: str, lines: Sequence[str], choices: Choices, log: Log) -> list[Track]:

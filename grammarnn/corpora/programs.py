@@ -1,19 +1,22 @@
-"""What is particular to the tables of Raven and BORIS."""
+"""What is particular to the files of Raven and BORIS."""
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
+from grammarnn.corpora.label_columns import split_cell
 from grammarnn.corpora.names import key
+from grammarnn.corpora.options import Choices
 from grammarnn.corpora.reading import Log, listed
 from grammarnn.corpora.table import Table
-from grammarnn.corpora.tracks import Call
+from grammarnn.corpora.tracks import Call, Track, row_track
 
 NO_MODIFIER = "None"
 
 
 def program(table: Table) -> str | None:
     """The program that wrote the table, by its columns."""
-    if table.called("selection") and table.called("begintime", "fileoffset"):
+    if table.called("selection", "view") and table.called("begintime", "fileoffset"):
         return "raven"
     if table.called("behavior", "behaviour") and table.called("subject"):
         marks = ("behaviortype", "behavioralcategory", "observationid", "mediafilepath", "status")
@@ -78,11 +81,26 @@ def paired_states(
     return events
 
 
+def is_behavioural_sequences(lines: Sequence[str]) -> bool:
+    return next(filter(str.strip, lines), "").lower().startswith("# observation id:")
+
+
+def behavioural_tracks(source: str, lines: Sequence[str], choices: Choices) -> list[Track]:
+    """BORIS's sequences are lines among comments. One just above a sequence names its subject."""
+    tracks = []
+    for number, (above, line) in enumerate(pairwise(["", *lines]), 1):
+        if not line.startswith("#") and (labels := split_cell(line, choices.separator or "|")):
+            subject = None if choices.individual else re.fullmatch("# (.+):", above.strip())
+            tracks.append(row_track(source, number, labels, subject[1] if subject else None))
+    return tracks
+
+
 def distinct_selections(
     table: Table, calls: Sequence[Call], groups: Sequence[object], log: Log
 ) -> dict[int, Call]:
     """Raven's selections by row. It lists each once for every view and channel that shows it."""
-    numbers = table.cells(table.called("selection")[0])
+    numbered = table.called("selection")  # or else a selection is known by its start alone
+    numbers = table.cells(numbered[0]) if numbered else ["any"] * len(calls)
     rows: dict[object, int] = {}
     for row, call in enumerate(calls):
         selection = groups[row], numbers[row] or row, call.start
@@ -100,7 +118,7 @@ def distinct_selections(
 
 def joined_selections(table: Table, rows: Sequence[int], log: Log) -> list[list[int]]:
     """Tables that were pasted together: a selection's number is unique in each."""
-    column = table.called("selection")[0]
+    column = next(iter(table.called("selection")), len(table.names))
     parts: list[list[int]] = [[]]
     seen: dict[str, None] = {}
     for row in rows:

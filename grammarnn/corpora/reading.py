@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 FORMATS = {
@@ -14,6 +14,7 @@ FORMATS = {
     "audacity": "Audacity labels",
     "praat": "a Praat TextGrid",
     "boris": "a BORIS export",
+    "boris_sequences": "BORIS's behavioural sequences",
 }
 MAX_LISTED = 12
 
@@ -53,10 +54,18 @@ class Reading:
     @property
     def has_recordings(self) -> bool:
         """Whether sequences were put together from single calls."""
-        return any(file.format not in ("text", "sequences") for file in self.files)
+        return any(
+            file.format not in ("text", "sequences", "boris_sequences") for file in self.files
+        )
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    @classmethod
+    def from_json(cls, kept: Mapping[str, Any]) -> "Reading":
+        files = tuple(FileRead(**file) for file in kept["files"])
+        dropped = tuple(Dropped(**each) for each in kept["dropped"])
+        return replace(cls(**kept), files=files, dropped=dropped)
 
     def lines(self) -> Iterator[str]:
         """The record in words. Files that were read alike share a line."""

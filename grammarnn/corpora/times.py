@@ -10,7 +10,7 @@ from grammarnn.errors import InputError
 DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
 MISSING = {"", "na", "n/a", "#n/a", "nan", "none", "null", "-", "?"}
 
-_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d?(?:[.,]\d+)?)")
+_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d?(?:[.,]\d+)?)(?:\s?([AaPp])[Mm])?")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+\.\d+|\d{1,3}(?:\.\d{3})+,\d+")
 _UNITS = {"ms|msec|milliseconds": 1e-3, "min|minutes": 60.0, "h|hours": 3600.0}
 
@@ -59,7 +59,10 @@ def _seconds(cell: str, size: float, thousands: str, pointed: str | None, length
             raise ValueError(f"is ambiguous beside {pointed!r}; write one decimal mark, no other")
         return float(number.replace(",", ".")) * size
     if clock := _CLOCK.fullmatch(cell):
-        hours, minutes, rest = clock.groups()
+        hours, minutes, rest, half = clock.groups()
+        if half:
+            hours, minutes, rest = (hours, minutes, rest) if hours else (minutes, rest, "0")
+            hours = int(hours) % 12 + 12 * (half in "Pp")
         if lengths and hours is None and rest.isdecimal():
             raise ValueError("may be hours and minutes or minutes and seconds; write h:mm:ss")
         return 3600 * int(hours or 0) + 60 * int(minutes) + float(rest.replace(",", "."))

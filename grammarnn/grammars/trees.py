@@ -14,7 +14,7 @@ class Parse(NamedTuple):
     rules: tuple[int, ...]  # positions in `Grammar.rules`, in leftmost order
 
 
-_BRACKETS = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
+_BRACKETS = str.maketrans({"(": "-LRB-", ")": "-RRB-", " ": "\N{OPEN BOX}"})
 
 
 def parse_of(grammar: Grammar, rules: Sequence[int]) -> Parse:

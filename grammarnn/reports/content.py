@@ -2,14 +2,14 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import PurePath
 from statistics import median
 from typing import Any
 
 from grammarnn.corpora.corpus import Corpus
-from grammarnn.corpora.reading import Dropped, FileRead, Reading
+from grammarnn.corpora.reading import Reading
 from grammarnn.reports.sheet import Drawing
 
 Json = dict[str, Any]
@@ -24,12 +24,6 @@ class Content:
 
     def __or__(self, other: "Content") -> "Content":
         return Content(self.values | other.values, self.drawings | other.drawings)
-
-
-def _reading(kept: Json) -> Reading:
-    files = tuple(FileRead(**file) for file in kept["files"])
-    dropped = tuple(Dropped(**each) for each in kept["dropped"])
-    return replace(Reading(**kept), files=files, dropped=dropped)
 
 
 def _read(reading: Reading) -> Json:
@@ -64,4 +58,5 @@ def data_as_read(corpus: Corpus, reading: Json | None) -> Content:
         "individuals": Counter(corpus.individuals or ()).most_common(),
         "first": corpus.sequences[:3],
     }
-    return Content({"data": data, "reading": _read(_reading(reading) if reading else Reading())})
+    read = _read(Reading.from_json(reading) if reading else Reading())
+    return Content({"data": data, "reading": read})

@@ -9,7 +9,7 @@ from typing import Literal, Unpack
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.options import ReadOptions
 from grammarnn.corpora.sources import CorpusSource, place_of, read_corpus
-from grammarnn.corpora.text import EXAMPLE_PREFIX
+from grammarnn.corpora.text import EXAMPLE_PREFIX, format_sequence
 from grammarnn.devices import resolve_device
 from grammarnn.errors import InputError, check_counts
 from grammarnn.fitting.fitted import Fit
@@ -112,7 +112,7 @@ def fit(
 
 def _underivable(corpus: Corpus, refused: set[Tokens]) -> str:
     first, *others = (at for at, tokens in enumerate(corpus.sequences) if tokens in refused)
-    text, place = " ".join(corpus.sequences[first]), place_of(corpus, first)
+    text, place = format_sequence(corpus.sequences[first]), place_of(corpus, first)
     message = f"{place}: the grammar cannot derive {text[:200]!r}" + "..." * (len(text) > 200)
     source, unit, _ = place.rsplit(" ", 2)
     places = dict.fromkeys(place_of(corpus, at) for at in others)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from grammarnn.corpora.text import format_sequence, split_line
 from grammarnn.devices import resolve_device
 from grammarnn.errors import InputError, check_counts
 from grammarnn.grammars.automata import Automaton
@@ -111,7 +112,7 @@ def prob(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> Probabilities:
-    """The probability of each string: a list of tokens, or text that is split at its spaces.
+    """The probability of each string: a list of tokens, or text as a line of a corpus has it.
 
     With `prefix`, it is that of all the strings that begin so. `given` conditions on a regular set.
     `exact` keeps to fractions however long that takes. `best` adds the likeliest parse and `parses`
@@ -134,7 +135,7 @@ def prob(
         notice(f"the grammar has no terminal {some(list(map(repr, unknown)))}{hint}")
 
     distinct = list(dict.fromkeys(sequences))
-    found = {tokens: Probability(" ".join(tokens), Fraction(0)) for tokens in distinct}
+    found = {tokens: Probability(format_sequence(tokens), Fraction(0)) for tokens in distinct}
     possible = [tokens for tokens in distinct if known.issuperset(tokens)]
     if is_context_free(read):
         for tokens, value in _context_free(read, possible, prefix, exact, device).items():
@@ -152,18 +153,19 @@ def prob(
 def _tokens(item: str | Sequence[str], chars: bool) -> Tokens:
     if not isinstance(item, Iterable):
         raise InputError(f"{item!r} is neither a string nor a list of tokens")
-    tokens = item.split() if isinstance(item, str) else list(map(str, item))
-    return tuple("".join(tokens) if chars else tokens)
+    if isinstance(item, str):
+        return tuple("".join(item.split()) if chars else split_line(item))
+    return tuple("".join(map(str, item)) if chars else map(str, item))
 
 
 def _searched(grammar: Grammar, tokens: Tokens, budget: int | None) -> Probability:
     found = bounds(grammar, tokens, budget)
     if found.closed:
-        return Probability(" ".join(tokens), found.lower)
+        return Probability(format_sequence(tokens), found.lower)
     lower, upper = found.floats()
     with precision():
         value = Decimal(lower) if lower else to_decimal(found.lower)
-    return Probability(" ".join(tokens), value, upper)
+    return Probability(format_sequence(tokens), value, upper)
 
 
 def _context_free(

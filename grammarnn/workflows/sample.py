@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grammarnn.corpora.text import format_sequence
 from grammarnn.errors import InputError, check_counts
 from grammarnn.grammars.automata import Automaton
 from grammarnn.grammars.numbers import number_text
@@ -18,7 +19,7 @@ MAX_STRINGS, MAX_STEPS = 10_000_000, 10_000_000
 
 @dataclass(frozen=True)
 class Samples(Listing[str]):
-    """A list of strings, their tokens separated by spaces."""
+    """A list of strings, written as the lines of a corpus are."""
 
     sequences: list[Tokens]
     failed: int  # derivations that got stuck, and were drawn again
@@ -59,8 +60,8 @@ def sample(
             f"{drawn.cut_off:,} of {total:,} derivations passed {drawn.max_steps:,} steps and were "
             "drawn again, so the longest strings are missing (--max-steps)"
         )
-    result = Samples(
-        list(map(" ".join, drawn.sequences)), drawn.sequences, drawn.failed, drawn.cut_off
-    )
+    written = {token: format_sequence([token]) for token in read.terminals}
+    texts = [" ".join(map(written.__getitem__, tokens)) for tokens in drawn.sequences]
+    result = Samples(texts, drawn.sequences, drawn.failed, drawn.cut_off)
     grammar_input.keep(result, "sample", out, overwrite, max_steps=drawn.max_steps, seed=seed)
     return result

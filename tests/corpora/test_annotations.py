@@ -22,6 +22,11 @@ SHORT = (
     '"IntervalTier"\n"calls"\n-2\n9\n4\n-2\n-1\n"a"\n-1\n1e-05\n""\n1e-05\n1\n"say ""b"""\n'
     '1\n9\n"7"\n"TextTier"\n"marks"\n-2\n9\n1 ! one point, at 0.5\n0.5\n"!x"\n'
 )
+CHRONOLOGICAL = (
+    '"Praat chronological TextGrid text file"\n0 3 ! Time domain.\n2 ! Number of tiers.\n'
+    '"IntervalTier" "calls" 0 3\n"TextTier" "marks" 0 3\n\n! calls:\n1 0 1\n  "a"\n\n! marks:\n'
+    '2 0.9\n  "x"\n\n! calls:\n1 1 2.5\n  ""\n\n! calls:\n1 2.5 3\n  "b"'
+)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +48,10 @@ SHORT = (
         ),
         ("Song of May\n0,5|1,0|1\n1,5|2,0|2", {}, "1 2"),
         ("0.1 0.5 a\n0.7 1.2 b", {}, "a b"),
+        ("Begin Time (s)|View|Call\n1|W|a\n1|S|a\n3|W|a\n3|S|a\n4|W|b\n4|S|b", {}, "a a b"),
+        ("Selection|Begin Time (s)|Annotation|Quality\n1|1|1|x\n2|2|1|y\n3|3|2|x", {}, "1 1 2"),
+        (CHRONOLOGICAL, {"label": "calls", "gap": 1}, "a / b"),
+        (CHRONOLOGICAL, {"label": "*"}, "a x b"),
         (STATES, {"gap": 2}, "groom bark / groom / bark / bark"),
         (STATES, {"label": "Behavior,Modifier*"}, "groom bark+loud / groom bark / bark"),
         (
@@ -66,6 +75,14 @@ def test_programs(lines, content, options, expected):
     assert lines(content.replace("|", "\t"), "calls.txt", **options) == expected
 
 
+def test_behavioural_sequences(write):
+    about = "\n# observation id: 1\n# Live observation\n\n# Independent variables\n# site: \n\n\n"
+    subjects = "# No focal subject:\n\n# Ann:\nbark|hand clap|bark+sit\n\n# Bo:\nsit\n"
+    read = corpus(write(about + subjects + about + "sit|sit\n", "sequences.txt"))
+    assert read.sequences == (("bark", "hand clap", "bark+sit"), ("sit",), ("sit", "sit"))
+    assert read.individuals == ("Ann", "Bo", "unknown")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -73,6 +90,7 @@ def test_programs(lines, content, options, expected):
         (SHORT[: SHORT.index('"7"')], "line 23: the TextGrid is cut short"),
         (SHORT.replace("\n4\n", "\n3\n"), "line 22: the TextGrid has 1 in place of a text"),
         (SHORT + '0.7\n"y"', "line 32: the TextGrid holds more than its sizes say"),
+        (CHRONOLOGICAL.replace("2 0.9", "3 0.9"), "line 12: the TextGrid has no tier 3"),
         (SHORT.replace("TextGrid", "Pitch"), "this is Praat's Pitch"),
     ],
 )

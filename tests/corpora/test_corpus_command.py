@@ -14,7 +14,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from grammarnn import Corpus, InputError, InputWarning, corpus, read_corpus, score
+from grammarnn import Corpus, InputError, InputWarning, corpus, prob, read_corpus, sample, score
 from grammarnn.cli import main
 from grammarnn.corpora import paths, public
 from grammarnn.workflows import run_files
@@ -68,6 +68,18 @@ def test_what_is_printed_reads_back(tmp_path_factory, sequences):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InputWarning)
         assert read_corpus(path) == Corpus.of(sequences)
+
+
+def test_prob_reads_what_corpus_and_sample_print():
+    grammar = "S -> 'hand clap' [0.25] | 'hand' 'clap' [0.75]"
+    printed = str(corpus([["hand clap"], ["hand", "clap"]])).splitlines()
+    found = prob(grammar, printed, best=True)
+    assert [(each.string, each.probability) for each in found] == [
+        ("hand␣clap", 0.25),
+        ("hand clap", 0.75),
+    ]
+    assert found[0].best_parse.tree == "(S hand␣clap)"
+    assert set(sample(grammar, 30, seed=0)) == set(printed)
 
 
 def test_folders_and_several_files(write, tmp_path):

@@ -87,6 +87,8 @@ def test_ways_of_saving_give_the_same_corpus(write, way, name):
         ("time,call\n0:59:59.5,a\n1:00:00,b\n1:00:02,c", {"gap": 1}, "a b / c"),
         ("time,call\n2024-05-31 23:59:59,a\n2024-06-01T00:00:00,b", {"gap": 1}, "a b"),
         ("date,time,call\n31/05,7:00,a\n01/06,8:00,b\n31/05,9:00,c", {}, "a c / b"),
+        ("time,call\n1:00 PM,c\n12:00:00 PM,b\n11:59:59 AM,a", {"gap": 1}, "a b / c"),
+        ("Song type\nA 1\nB 1", {}, "A␣1 B␣1"),
         ("bout,call\n1,a\n1,\n1,b\n2,c", {}, "a b / c"),
         ("bout,call\n1,a\n,b\n,c\n2,d\n,e", {}, "a b c / d e"),
         ("bout,position,call\n1,2,b\n2,1,c\n1,1,a", {}, "a b / c"),

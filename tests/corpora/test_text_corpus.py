@@ -1,3 +1,4 @@
+import random
 import warnings
 
 import numpy as np
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from grammarnn import Corpus, InputError, InputWarning, read_corpus
 from grammarnn.corpora import files, text
 
+ROWS = "red a\nred b\nblue b\nred a\n" * 2
 EXPECTED = Corpus((("a", "É", "01"), ("A",), ("1.0", "a")), ("01", "1.0", "A", "a", "É"))
 
 
@@ -55,7 +57,7 @@ def test_lines_are_read_as_typed_or_refused(sequences):
         try:
             assert read_corpus(list(map(" ".join, sequences))) == Corpus.of(sequences)
         except InputError as error:
-            assert "-separated" in str(error)
+            assert "--format" in str(error)
 
 
 @pytest.mark.parametrize(
@@ -77,15 +79,55 @@ def test_lines_are_read_as_typed_or_refused(sequences):
         ("Vogel;Art des Rufs\nred one;a\nred one;b\n", "line 1: this is a semicolon-separated"),
         ("Vogel\tRufe\nred\ta b\nblue\tb a a\n", "line 1: this is a tab-separated table"),
         ("Vogel\tRuf\nx\ta\nx\tb\ny\ta\n", "line 1: this is a tab-separated table"),
-        ("a\t0.5\nb\t1.25\na\t2.5\n", "line 1: this is a tab-separated table of measurements"),
-        ("Nr Ruf\n1 a\n2 b\n3 a b\n", "line 1: this is a table, of rows with a number"),
+        ("a\t0.5\nb\t1.25\na\t2.5\n", "line 1: this is a tab-separated table"),
+        ("Nr Ruf\n1 a\n2 b\n3 a b\n", "line 2: this is a table, with rising numbers in its first"),
         ("a|b\nb|a|a", "vertical bar-separated"),
-        ("Zeit\tRuf\n0.5\ta\n1.25\tb\n2.5\ta\n", "line 1: this is a table"),
+        ("Zeit\tRuf\n0.5\ta\n1.25\tb\n2.5\ta\n", "line 1: .* table, which begins 'Zeit', 'Ruf'"),
+        ("Title\nVogel\tRufe\nred\ta\nblue\tb\n", "line 2: this is a tab-separated table"),
+        ("red\ta\tb\nblue\tb\nred\ta\ta\tc\n", "line 1: this is a tab-separated table"),
+        ("May\nVogel,Rufe\nred one,a b c d\nblue,a b c\n", "line 2: this is a comma-separated"),
+        (f"who what\n{ROWS}", "line 1: this is a table, with the columns 'who', 'what'"),
+        (f"Rufe im Mai\nVogel Ruf\n{ROWS}", "line 2: .* the columns 'Vogel', 'Ruf'"),
+        ("Vogel ; Ruf\n" + ROWS.replace(" ", " ; "), "line 1: .* the columns 'Vogel', 'Ruf'"),
+        ("Vogel Rufe\nx a b c\ny b a b\nx a a\ny c\n", "line 1: .* the columns 'Vogel', 'Rufe'"),
+        ("Ruf\n" + "a\nb\n" * 9, "line 1: .* the columns 'Ruf'"),
+        ("bird1 a b\nbird1 a\nbird2 b b a\nbird2 a b\n", "names such as 'bird1'"),
+        ("a 1.wav\nb 1.wav\na 2.wav\na 2.wav\n", "names such as '1.wav' in its second column"),
+        ("".join(f"s{n} a b a\n" for n in range(9)), "a name for each row"),
+        ("12 a b\n7 a\n3 b b a\n1 a b a\n1 b\n", "a count of each different sequence"),
+        ("a 1200 1500\nb 1700 1900\na 2000 2100\nc 2500 2700\n", "rising numbers in its second"),
+        ("a 0.1 0.5\nb 0.7 1.2\na 1.5 1.9\n", "line 1: .* measurements such as 0.1"),
+        ("a 0.1\nb 0.7\na 1.5\nb 1.4\n", "measurements in its second column"),
+        ("Songs of the red bird\n" + "a b c\nb a\n" * 6, "line 1: this is a title"),
+        ("# Recorded in May\na b\n", "line 1: a corpus has no comments"),
+        ('"a b"\n"a a b"\n', "line 1: these are quoted cells"),
     ],
 )
 def test_refusals_name_the_place_and_cause(read, content, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as refusal:
         read(content)
+    if "--format text" in str(refusal.value):
+        assert read(content, format="text").tokens == len(content.split())
+
+
+@pytest.mark.parametrize("gap", [" ", ","])
+def test_a_table_is_not_split_into_characters(read, gap):
+    table = "Vogel Lied\nrot abab\nrot aab\nblau ab\nblau abbb\n".replace(" ", gap)
+    with pytest.raises(InputError, match="line 1: this is a"):
+        read(table, chars=True)
+    assert read(table, chars=True, sequence="lied").sequences[1] == ("a", "a", "b")
+
+
+@pytest.mark.parametrize(
+    ("above", "options"),
+    [
+        ("bird call\n", {}),
+        ("Rufe im Mai\nVogel Ruf\n", {"label": "ruf", "individual": "Vogel"}),
+        ("", {"label": 2, "individual": 1}),
+    ],
+)
+def test_columns_between_spaces_are_read_once_they_are_known(read, above, options):
+    assert read(above + ROWS, **options).sequences == (tuple("abaaba"), ("b", "b"))
 
 
 @pytest.mark.parametrize(
@@ -93,10 +135,7 @@ def test_refusals_name_the_place_and_cause(read, content, message):
     [
         ("a\naabb\nab\n", "line 2: .*--chars"),
         ("a b c d\nb A(1,2) d\n", "line 2: a comma was read as part of a token"),
-        ("Title\nVogel\tRufe\nred\ta\nblue\tb\n", "line 2: 2 tab-separated columns"),
         ('a b\n"a a b"\n', "line 2: the quotation marks"),
-        ("# Recorded in May\na b\n", "line 1: .*no comments"),
-        ("a 0.1 0.5\nb 0.7 1.2\na 1.5 1.9\n", "numbers such as 0.1"),
     ],
 )
 def test_doubtful_text_is_read_as_written_with_a_warning(read, content, message):
@@ -114,6 +153,14 @@ def test_doubtful_text_is_read_as_written_with_a_warning(read, content, message)
         "f ( x , x ) ;\n",
         "# a #\n",
         "a " * 2000,
+        ROWS,
+        "x y\n" + "a b\n" * 9,
+        "a\tb\ta\nb\tb\ta\na\ta\tb\n",
+        "# the dog runs #\n# the cat runs #\nthe dog runs\n",
+        "the dog runs\na cat sleeps\nthe cat runs\na dog sleeps\n",
+        "1.1 1.2 2.1\n2.2 3.1 1.1\n1.2 2.1 3.1 2.2\n",
+        "a 1 x\nb 2 y\nc 3 x\na 2 y\nb 1 y\n",
+        "song1 song2\nsong2 song1 song1\nsong1 song1\nsong2 song2\n",
     ],
 )
 def test_unusual_but_plain_corpora_pass_silently(read, content):
@@ -160,3 +207,14 @@ def test_bad_objects(source):
 def test_real_corpora_are_read_silently(shared):
     for path in (shared / "data" / "sequences").iterdir():
         assert read_corpus(path).tokens == len(path.read_text(encoding="utf-8").split())
+
+
+def test_samples_of_real_corpora_are_not_taken_for_tables(shared):
+    rng = random.Random(0)
+    for path in sorted((shared / "data" / "sequences").iterdir()):
+        lines = path.read_text(encoding="utf-8").splitlines()
+        for size in (3, 5, 12, 30) * 3:
+            sample = rng.sample(lines, size)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", InputWarning)  # of lines with one token
+                assert len(read_corpus(sample).sequences) == size
