@@ -46,7 +46,8 @@ def test_real_song_reaches_its_floors(shared):
 
 @pytest.mark.parametrize(("estimator", "below"), [("smc", 0.05), ("filter", 0.05), ("iwelbo", 0.3)])
 def test_each_estimator_agrees_with_exact(tiny, estimator, below):
-    result = compare(TINY, estimator=estimator, effort="quick", seed=1, jobs=1)
+    effort = "normal" if estimator == "smc" else "quick"  # its quick error is half the tolerance
+    result = compare(TINY, estimator=estimator, effort=effort, seed=1, jobs=1)
     assert -below < result.regular.log_evidence - tiny.regular.log_evidence < 0.05
     assert -below < result.context_free.log_evidence - tiny.context_free.log_evidence < 0.05
 
@@ -74,7 +75,8 @@ def test_one_sequence_one_symbol_or_no_structure(corpus):
         (7.1, 2.0, "smc", "context-free", "unresolved"),
         (6.9, 2.0, "smc", "unresolved", "unresolved"),
         (-3.1, 0.0, "exact", "regular", "unsupported"),
-        (-40.0, 19.0, "smc", "unresolved", "unresolved"),
+        (-40.0, 19.0, "smc", "unresolved", "unsupported"),
+        (-40.0, 22.0, "smc", "unresolved", "unresolved"),
         (500.0, 1.0, "iwelbo", "unresolved", "unresolved"),
         (-500.0, 1.0, "filter", "unresolved", "unresolved"),
     ],

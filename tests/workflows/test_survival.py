@@ -127,7 +127,8 @@ def test_morphology_resumes_to_the_same_answer(tmp_path, monkeypatch, inference,
     def interrupt():
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("grammarnn.workflows.morphology._keep", lambda *_: None)  # slow plots
+    for slow in ("_keep", "add_report"):
+        monkeypatch.setattr(f"grammarnn.workflows.morphology.{slow}", lambda *_: None)
     wanted = run("alone", jobs=1)
     monkeypatch.setattr(jobs, "SLICE_SECONDS", (0, 0))
     saved = after_saving(monkeypatch, count, interrupt)
