@@ -4,18 +4,15 @@ Each run is the command itself, so its time and memory include start-up and all 
 """
 
 import json
-import subprocess
-import sys
 import time
 from argparse import ArgumentParser
-from contextlib import suppress
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import psutil
 
+from experiments.benchmark.timing import Cost, run_command
 from experiments.reference import header, reference_values, row, shared
 from grammarnn import Prior, read_corpus
 from grammarnn.inference.filter import particle_filter
@@ -29,27 +26,9 @@ from grammarnn.workflows.replicates import Replicates
 CLASSES = ("regular", "context_free")
 
 
-class Cost(NamedTuple):
-    """Of a command and all its processes."""
-
-    seconds: float
-    processor_seconds: float
-    gigabytes: float  # the peak of their summed memory
-
-
-def run_command(arguments: list[str]) -> tuple[Any, Cost]:
-    start, peak, used = time.perf_counter(), 0, {}
-    command = [sys.executable, "-m", "grammarnn", "compare", "--json", *arguments]
-    with psutil.Popen(command, stdout=subprocess.PIPE) as process:
-        while True:
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-                used |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
-            with suppress(subprocess.TimeoutExpired):
-                output = process.communicate(timeout=0.5)[0]
-                cost = Cost(time.perf_counter() - start, sum(used.values()), peak / 1e9)
-                return json.loads(output), cost
+def compare_command(*arguments: object) -> tuple[Any, Cost]:
+    output, cost = run_command("compare", "--json", *arguments)
+    return json.loads(output), cost
 
 
 def race_the_filter(path: Path, prior: Prior) -> None:
@@ -120,7 +99,7 @@ def main() -> None:
                 "estimator": options.estimator,
                 "effort": options.effort,
             }
-            result, cost = run_command([str(path), *(f"--{k}={v}" for k, v in flags.items())])
+            result, cost = compare_command(path, *(f"--{k}={v}" for k, v in flags.items()))
             cells = []
             for name in CLASSES:
                 value = result[name]["log_evidence"]

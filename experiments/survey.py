@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from experiments.real_corpora import run_command
+from experiments.real_corpora import compare_command
 from experiments.reference import header, row, shared
 
 
@@ -37,7 +37,7 @@ def main() -> None:
     for name in options.corpora:
         kept = [f"--out={options.out / name}", "--resume"] if options.out else []
         flags = ["--seed=0", f"--effort={options.effort}", *kept]
-        result, cost = run_command([str(folder / f"{name}.txt"), *flags])
+        result, cost = compare_command(folder / f"{name}.txt", *flags)
         results[name], nesting = result, result["nesting"]
         row(
             name,

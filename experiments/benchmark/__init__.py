@@ -1,0 +1,1 @@
+"""Times of every command and function, beside other programs that do the same job."""
