@@ -49,13 +49,16 @@ class Output:
                 row(*map(_cell, each.values()))
 
     def figure(self, name: str, rows: Rows, plot: Plot) -> None:
-        """Keep `name.svg`, and send each line to TensorBoard, with `x` rounded as the step."""
+        """Keep `name.svg`, and send each line to TensorBoard, with `x` rounded as the step.
+
+        Points that are not joined are sent only if `x` is a count.
+        """
         panels: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
         for each in sorted(rows, key=lambda each: each[plot.x]):
             if math.isfinite(each[plot.y]):
                 panel, line = str(each[plot.panel]) if plot.panel else "", str(each[plot.line])
                 panels[panel][line].append(each)
-                if plot.joined:
+                if plot.joined or isinstance(each[plot.x], int):
                     tag = "/".join(filter(None, (name, panel, line)))
                     self._monitor.scalar(tag, each[plot.y], round(each[plot.x]))
         lines = list(dict.fromkeys(str(each[plot.line]) for each in rows))

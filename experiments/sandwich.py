@@ -27,7 +27,7 @@ def _corpus(index: int, options: Namespace, rng: Generator) -> dict[str, Any]:
     settings = Settings("smc", Prior.of(options.prior), options.effort, options.seed, "cpu")
     simulated = drawn(options, regular, rng)
     bounds = sandwich(simulated, options.moves, rng)
-    seconds, result = time.process_time() - start, weigh(simulated.problem.corpus, settings)
+    bounded, result = time.process_time(), weigh(simulated.problem.corpus, settings)
     evidence = result.regular if regular else result.context_free
     return {
         "corpus": index,
@@ -43,7 +43,8 @@ def _corpus(index: int, options: Namespace, rng: Generator) -> dict[str, Any]:
         "smc's error": evidence.error,
         "outside by": bounds.outside(evidence.log_evidence),
         "moves": bounds.moves,
-        "CPU s": seconds,
+        "CPU s": bounded - start,
+        "smc's CPU s": time.process_time() - bounded,
     }
 
 
@@ -61,7 +62,8 @@ def study(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> Non
         for each in rows
         for name in ("lower", "upper", "smc")
     ]
-    output.figure("sandwich", points, Plot("corpus", "nats above the lower bound", "figure"))
+    plot = Plot("corpus", "nats above the lower bound", "figure", scales=("linear", "symlog"))
+    output.figure("sandwich", points, plot._replace(joined=False))
 
 
 def main(argv: Sequence[str] | None = None) -> None:

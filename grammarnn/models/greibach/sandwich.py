@@ -32,14 +32,19 @@ from grammarnn.models.greibach.urns import Simulated
 GROWTH = 0.035  # a step adds about this share of the tokens already seated, and at least one
 LAG = 3  # seated tokens that are redrawn with them
 #: Strings are taken shortest first, the k-th copy of one as if k ** delay times as long. Which
-#: order does best varies between corpora, so each side pools a run in each.
+#: order does best varies between corpora, so forward pilots choose.
 DELAYS = (0.0, 0.7)
 DEPTH = 0.14  # a run with n particles makes n times this many moves on each, for each token
-PILOT, SPREAD = 1 / 64, 0.3  # the pilots' share of a run's moves; the standard deviation aimed at
+PILOTS, PILOT = 5, 1 / 64  # how many in each order, and each one's share of the most moves
+RUNS, SPREAD = 2, 0.3  # how many on each side, and the standard deviation aimed at in each
 
 
 class Sandwich(NamedTuple):
-    """Each bound errs by t nats in the wrong direction with probability at most exp(-t)."""
+    """Each bound errs by t nats in the wrong direction with probability at most exp(-t).
+
+    For the upper one that chance includes the draw of the exact sample, which its runs share, so
+    `upper_error` leaves that part out.
+    """
 
     lower: float
     lower_error: float
@@ -56,11 +61,12 @@ class Sandwich(NamedTuple):
 def sandwich(simulated: Simulated, most_moves: float, rng: Generator) -> Sandwich:
     """Bound the log evidence. Where forward pilots agree, a run makes fewer than `most_moves`."""
     orders = [_ordered(simulated, delay) for delay in DELAYS]
-    pilots = [bound(each, PILOT * most_moves, rng) for each in orders for _ in range(3)]
+    tried = [[bound(each, PILOT * most_moves, rng) for _ in range(PILOTS)] for each in orders]
+    ordered, pilots = max(zip(orders, tried, strict=True), key=lambda pair: sum(pair[1]))
     wanted = PILOT * np.var(pilots, ddof=1) / SPREAD**2 if min(pilots) > -math.inf else 1.0
     moves = most_moves * float(np.clip(wanted, 4 * PILOT, 1))
-    lower = pool([bound(each, moves, rng) for each in orders])
-    negated, error = pool([-bound(each, moves, rng, upper=True) for each in orders])
+    lower = pool([bound(ordered, moves, rng) for _ in range(RUNS)])
+    negated, error = pool([-bound(ordered, moves, rng, upper=True) for _ in range(RUNS)])
     return Sandwich(*lower, -negated, error, round(moves))
 
 
