@@ -57,7 +57,7 @@ class Chart:
         compiled: bool = True,
         device: str = "cpu",
     ) -> None:
-        self.grammar, self.prefix, self.compiled, self._device = grammar, prefix, compiled, device
+        self.grammar, self.prefix, self.compiled, self.device = grammar, prefix, compiled, device
         self.alphabet = tuple(grammar.terminals if alphabet is None else alphabet)
         pieces = binarise(grammar, self.alphabet)
         self._prepare(pieces.prefixes() if prefix else pieces)
@@ -82,6 +82,10 @@ class Chart:
                 form.rules[words, 1:], form.rules[~words], pieces.symbols, pieces.terminals
             )
             self._dense = DenseRules.if_dense(self._rules)
+
+    def suits_gpu(self, strings: Strings) -> bool:
+        """Whether the chart is matrix products on the CPU too, and enough to keep a GPU busy."""
+        return self._dense is not None and self._dense.keeps_gpu_busy(strings)
 
     @cached_property
     def _equations(self) -> Equations:
@@ -121,7 +125,7 @@ class Chart:
         return log_weights.reshape(math.prod(log_weights.shape[:-1]), self._pieces.rules)
 
     def _logs(self, numbers: Sequence[Number]) -> Tensor:
-        return torch.tensor([list(map(log, numbers))], dtype=torch.float64, device=self._device)
+        return torch.tensor([list(map(log, numbers))], dtype=torch.float64, device=self.device)
 
     @cached_property
     def _own(self) -> tuple["Chart", Tensor]:
@@ -206,7 +210,7 @@ class Chart:
             for row, lexicon in enumerate(lexicons if terminal >= 0 else ()):
                 weight = weights[row, rule[0]] if rule else 0.0
                 lexicon[terminal][parent] = add(lexicon[terminal].get(parent, -math.inf), weight)
-        for members in batches(strings, len(values) * arcs.states, 1):
+        for members in batches(strings, len(values) * arcs.states, 1, values.device):
             batch = select(strings, members)
             tables = as_array(torch.stack(linear.table(arcs, values[:, symbols:], batch, best), 2))
             for row, place in np.ndindex(tables.shape[:2]):
@@ -233,7 +237,8 @@ class Chart:
                 table = cubic_kernel.table(rules, folded[row], tokens, best)
                 yield row, string, AllSpans(table, empty[row])
             return
-        for members in batches(strings, len(values) * (symbols + len(rules.pair_rights)), 2):
+        cost = len(values) * (symbols + len(rules.pair_rights))
+        for members in batches(strings, cost, 2, values.device):
             batch = select(strings, members)
             tables = as_array(cubic.table(rules, values[:, symbols:], batch, best))
             for row, place in np.ndindex(tables.shape[:2]):

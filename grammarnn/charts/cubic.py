@@ -105,7 +105,7 @@ def inside(rules: BinaryRules, log_weights: Tensor, strings: Strings) -> Tensor:
     """[batch, strings]: the log inside weight of symbol 0."""
     device = log_weights.device
     cost = len(log_weights) * (len(rules.pair_starts) + len(rules.pair_rights))
-    chosen, parts = list(batches(strings, cost + log_weights.numel() // 8, 2)), []
+    chosen, parts = list(batches(strings, cost + log_weights.numel() // 8, 2, device)), []
     for members in chosen:
         batch = select(strings, members)
         widths = torch.as_tensor(np.diff(batch.starts), device=device)

@@ -13,6 +13,7 @@ from grammarnn.corpora.corpus import Strings
 
 MIN_RULES = 400
 MAX_CELLS_PER_RULE = 8
+BUSY = 1e8  # multiplications for each width of span: milliseconds of a core
 
 
 class DenseRules:
@@ -37,6 +38,11 @@ class DenseRules:
         dense = count >= MIN_RULES and phrases * (phrases + tags) ** 2 <= MAX_CELLS_PER_RULE * count
         return cls(rules) if dense else None
 
+    def keeps_gpu_busy(self, strings: Strings) -> bool:
+        lengths, size = np.diff(strings.starts).astype(float), len(self._phrases)
+        products = (lengths**3 * size**2 / 6 + lengths**2 * size**3 / 2).sum()
+        return bool(products > BUSY * lengths.max(initial=0))
+
     def inside(self, log_weights: Tensor, strings: Strings) -> Tensor:
         """[batch, strings], for log weights [batch, rules]."""
         device, lengths = log_weights.device, np.diff(strings.starts)
@@ -46,7 +52,7 @@ class DenseRules:
         root[:, 0] = 0
         tags = torch.as_tensor(self._tags, device=device)
         chosen, parts = [], []
-        for members in batches(strings, 4 * root.numel() * len(self._phrases), 2):
+        for members in batches(strings, 4 * root.numel() * len(self._phrases), 2, device):
             for group in (members[lengths[members] < 2], members[lengths[members] >= 2]):
                 if not len(group):
                     continue

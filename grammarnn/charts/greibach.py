@@ -1,10 +1,9 @@
 """Charts for a batch of Greibach grammars: inside, sampling of derivations, and the best parse.
 
-On the CPU the compiled kernels do the work. The plain torch chart takes over on other devices, for
-the best parse, and for any string on which a kernel may have left the range of floating point.
+The rescaled charts of `packed` do the work. The plain torch chart, in log space, takes over for the
+best parse, and for any string on which they may have left the range of floating point.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -15,14 +14,13 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from grammarnn.charts.chart import Chart
-from grammarnn.charts.fused import START, Tables
-from grammarnn.charts.fused_batch import checked_inside
-from grammarnn.charts.fused_outside import expect
-from grammarnn.charts.fused_sample import draw_all
-from grammarnn.charts.fused_tables import Rule, pack
+from grammarnn.charts.fused import START
+from grammarnn.charts.fused_tables import Rule
 from grammarnn.charts.layout import select
 from grammarnn.charts.operators import as_array
+from grammarnn.charts.packed import Packed
 from grammarnn.corpora.corpus import Strings
+from grammarnn.devices import Accelerator
 from grammarnn.grammars import grammar as general
 
 
@@ -42,6 +40,9 @@ class Rules(NamedTuple):
         rows = [(left, a, *right, *[0] * (longest - len(right))) for left, a, right in rules]
         table = torch.tensor(rows, dtype=torch.int64, device=device).reshape(1, -1, 2 + longest)
         return cls(table[..., 0].contiguous(), table[..., 1], table[..., 2:])
+
+    def on_host(self) -> "Rules":
+        return Rules(*(field.cpu() for field in self))
 
     def listed(self, grammar: int) -> list[Rule]:
         """One grammar's rules, as tuples."""
@@ -72,15 +73,17 @@ class Parses(NamedTuple):
 def inside(grammars: Grammars, strings: Strings, *, compiled: bool = True) -> Tensor:
     """The log of the summed weight of each string's derivations: [grammars, strings].
 
-    Its gradient is each rule's expected count. `compiled=False` runs plain torch on the CPU too.
+    Its gradient is each rule's expected count. `compiled=False` runs the plain chart alone.
     """
-    if not compiled or grammars.log_weights.device.type != "cpu":
+    if not compiled:
         return _plain_inside(grammars, strings)
     results = _Inside.apply(grammars.log_weights, grammars.rules, strings)
-    for index in results.isnan().any(1).nonzero():
-        doubtful = results[index].isnan().nonzero()[:, 1]
-        redone = _plain_inside(grammars.one(int(index)), select(strings, doubtful.numpy()))
-        results = results.index_put((index, doubtful), redone[0])
+    doubtful = results.isnan().numpy(force=True)
+    for index in np.flatnonzero(doubtful.any(1)).tolist():
+        columns = np.flatnonzero(doubtful[index])
+        redone = _plain_inside(grammars.one(index), select(strings, columns))
+        places = (torch.as_tensor(place, device=results.device) for place in (index, columns))
+        results = results.index_put(tuple(places), redone[0])
     return results
 
 
@@ -88,19 +91,13 @@ def sample(
     grammars: Grammars, strings: Strings, rng: Generator, *, compiled: bool = True
 ) -> Parses:
     """A derivation of each string under each grammar, drawn in proportion to its weight."""
-    if not compiled or grammars.log_weights.device.type != "cpu":
+    if not compiled:
         return _plain_parses(grammars, strings, rng)
     parses, lengths = _no_parses(grammars, strings), np.diff(strings.starts)
-    for index, packed in enumerate(_pack(grammars, strings)):
-        doubtful = np.isnan(packed.inside(strings))
-        redone = doubtful.repeat(lengths)
-        nodes = draw_all(packed.tables, select(strings, np.flatnonzero(~doubtful)), rng)
-        parses.symbols[index, ~redone] = nodes["symbol"]
-        parses.arities[index, ~redone] = nodes["arity"]
-        if doubtful.any():
-            rest = select(strings, np.flatnonzero(doubtful))
-            plain = _plain_parses(grammars.one(index), rest, rng)
-            parses.symbols[index, redone], parses.arities[index, redone] = plain
+    for index, doubtful in _packed(grammars, strings).sample(strings, rng, *parses):
+        redone, rest = doubtful.repeat(lengths), select(strings, np.flatnonzero(doubtful))
+        plain = _plain_parses(grammars.one(index), rest, rng)
+        parses.symbols[index, redone], parses.arities[index, redone] = plain
     return parses
 
 
@@ -162,55 +159,33 @@ def as_grammar(rules: Sequence[Rule], alphabet: Sequence[str]) -> general.Gramma
     return general.Grammar(written, named(START)[0])
 
 
-class _Packed(NamedTuple):
-    tables: Tables
-    order: np.ndarray  # the rule in each slot
-    least: float  # the smallest log weight above -inf
-
-    def inside(self, strings: Strings) -> np.ndarray:
-        rules = self.tables.rules
-        excess = np.bincount(rules["left"], rules["weight"]).max(initial=1.0)
-        return checked_inside(self.tables, strings, self.least, math.log(excess))
-
-
-def _pack(grammars: Grammars, strings: Strings) -> Iterator[_Packed]:
-    """Each grammar's tables, valid until the next is made."""
-    rules, alphabet = grammars.rules, _alphabet(grammars.rules, strings)
-    for index, row in enumerate(as_array(grammars.log_weights)):
-        if index < len(rules.left):
-            tables, order = pack(rules.listed(index), alphabet)
-        with np.errstate(over="ignore"):
-            tables.rules["weight"] = np.exp(row[order])
-        yield _Packed(tables, order, row.min(initial=0.0, where=row > -math.inf))
+def _packed(grammars: Grammars, strings: Strings) -> Packed:
+    rules = grammars.rules.on_host()
+    lists = [rules.listed(index) for index in range(len(rules.left))]
+    accelerator = Accelerator.of(grammars.log_weights.device)
+    return Packed(lists, as_array(grammars.log_weights), _alphabet(rules, strings), accelerator)
 
 
 class _Inside(torch.autograd.Function):
-    """The kernels' inside weights, with nan for each one that cannot be trusted."""
+    """The rescaled charts' inside weights, with nan for each one that cannot be trusted."""
 
     @staticmethod
     def forward(context: Any, log_weights: Tensor, rules: Rules, strings: Strings) -> Tensor:
         grammars = Grammars(rules, log_weights.detach().clone())
-        results = np.array([packed.inside(strings) for packed in _pack(grammars, strings)])
-        context.inputs = grammars, strings, np.isfinite(results)
+        packed = _packed(grammars, strings)
+        results = packed.inside(strings)
+        context.inputs = grammars, packed, strings, np.isfinite(results)
         return log_weights.new_tensor(results)
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, slopes: Tensor) -> tuple[Tensor, None, None]:
-        grammars, strings, finite = context.inputs
-        gradient = np.zeros(grammars.log_weights.shape)
-        for index, packed in enumerate(_pack(grammars, strings)):
-            weighted = strings._replace(counts=as_array(slopes[index]))
-            weighted, counts = (
-                select(weighted, np.flatnonzero(finite[index])),
-                gradient[index].copy(),
-            )
-            expect(packed.tables, weighted, counts, np.empty(len(weighted.counts)))
-            gradient[index, packed.order] = counts
-            # Each token uses one rule, so flow that overflowed or vanished shows in the total.
-            totals = weighted.counts * np.diff(weighted.starts)
-            if not abs(sum(counts.tolist()) - totals.sum()) <= 1e-9 * np.abs(totals).sum():
-                gradient[index] = _plain_gradient(grammars.one(index), weighted)
+        grammars, packed, strings, finite = context.inputs
+        counts = as_array(slopes)
+        gradient = packed.expect(strings, counts, finite)
+        for index in np.flatnonzero(np.isnan(gradient).any(1)).tolist():
+            weighted = select(strings._replace(counts=counts[index]), np.flatnonzero(finite[index]))
+            gradient[index] = _plain_gradient(grammars.one(index), weighted)
         return slopes.new_tensor(gradient), None, None
 
 

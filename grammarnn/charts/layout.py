@@ -1,14 +1,15 @@
 """Sparse rules as the flat arrays that charts read, and batches of strings."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from grammarnn.corpora.corpus import Strings
+from grammarnn.devices import CHART_ELEMENTS, batch_limit
 
-#: Tensor elements that one batch of a plain chart should stay within.
-BATCH_ELEMENTS = 2**23
+if TYPE_CHECKING:
+    import torch
 
 
 class BinaryRules(NamedTuple):
@@ -71,15 +72,17 @@ def padded(starts: np.ndarray, values: np.ndarray, padding: int) -> np.ndarray:
     return matrix
 
 
-def batches(strings: Strings, cost: int, power: int) -> Iterator[np.ndarray]:
+def batches(
+    strings: Strings, cost: int, power: int, device: "torch.device"
+) -> Iterator[np.ndarray]:
     """Strings of like length, longest first, where one takes `cost * length ** power` elements."""
-    lengths = np.diff(strings.starts)
+    lengths, limit = np.diff(strings.starts), batch_limit(device, CHART_ELEMENTS)
     order = np.argsort(-lengths, kind="stable")
     while len(order):
         longest = int(lengths[order[0]])
         each = max(1, cost * longest**power)
-        alike = max(int((lengths[order] >= 0.7 * longest).sum()), BATCH_ELEMENTS // 64 // each)
-        size = max(1, min(alike, BATCH_ELEMENTS // each))
+        alike = max(int((lengths[order] >= 0.7 * longest).sum()), limit // 64 // each)
+        size = max(1, min(alike, limit // each))
         yield order[:size]
         order = order[size:]
 

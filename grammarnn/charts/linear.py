@@ -41,7 +41,7 @@ def inside(arcs: Arcs, log_weights: Tensor, strings: Strings) -> Tensor:
     """[batch, strings]: the log weight of state 0, for log weights [batch, arcs]."""
     device = log_weights.device
     cost = len(log_weights) * (arcs.states + int(np.diff(arcs.arc_starts).max()))
-    chosen, parts = list(batches(strings, cost, 1)), []
+    chosen, parts = list(batches(strings, cost, 1, device)), []
     for members in chosen:
         batch = select(strings, members)
         starts = torch.stack([row[..., 0] for row in table(arcs, log_weights, batch)], -1)

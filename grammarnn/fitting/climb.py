@@ -58,10 +58,10 @@ def climb(
     state = _step(likelihood, points, pseudocount)
     reach = torch.full_like(state.scores, 4.0)
     for rounds in range(MAX_ROUNDS + 1):
-        best, leader = state.scores.max(0)
+        best, leader = state.scores.max(0, keepdim=True)
         report(float(best))
         wanted = torch.full_like(reach, NEARLY_SETTLED)
-        wanted[leader] = max(SETTLED, 1e-12 * abs(float(best)))
+        wanted[leader] = (1e-12 * best.abs()).clamp_min(SETTLED)
         rows = (state.gaps > wanted).nonzero()[:, 0]
         if not len(rows) or rounds == MAX_ROUNDS:
             break
@@ -79,6 +79,5 @@ def climb(
         for held, plain, leapt in zip(
             (points, *state), (first, *second), (settled, *third), strict=True
         ):
-            held[rows] = plain
-            held[rows[better]] = leapt[better]
+            held[rows] = leapt.where(better.view(-1, *[1] * (leapt.dim() - 1)), plain)
     return Peaks(points, state.scores, state.counts, state.gaps, rounds)

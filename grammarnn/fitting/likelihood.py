@@ -12,6 +12,7 @@ from torch import Tensor
 from grammarnn.charts.chart import Chart
 from grammarnn.charts.equations import Equations, PrecisionWarning
 from grammarnn.charts.semiring import scatter
+from grammarnn.devices import batch_limit, resolve_device
 from grammarnn.errors import InputError
 from grammarnn.grammars.grammar import Grammar, exact_sum
 from grammarnn.grammars.hierarchy import is_context_free
@@ -19,22 +20,28 @@ from grammarnn.grammars.numbers import log
 from grammarnn.grammars.rewriting import Tokens
 from grammarnn.grammars.search import BUDGET, Search
 
-#: Weight vectors times rules and strings in one call of a chart.
+#: Weight vectors times rules and strings in one call of a chart, on the CPU.
 BATCH_ELEMENTS = 2**17
 
 
 class Likelihood:
-    """The product of string probabilities, not divided by the termination probability."""
+    """The product of string probabilities, not divided by the termination probability.
+
+    The device `auto` is a GPU only for a large dense chart: other charts are many small steps.
+    """
 
     def __init__(self, grammar: Grammar, sequences: Sequence[Tokens], device: str = "cpu") -> None:
         counts = Counter(sequences)
-        self.grammar, self.device, self.distinct = grammar, device, list(counts)
+        self.grammar, self.distinct = grammar, list(counts)
+        chart = Chart(grammar) if is_context_free(grammar) else None
+        suits_gpu = chart is not None and chart.suits_gpu(chart.encode(self.distinct))
+        self.device = device = resolve_device(device, suits_gpu=suits_gpu)
         self._counts = self.tensor(list(counts.values()))
         sides = {left: number for number, left in enumerate(grammar.alternatives)}
         self.sides = len(sides)
         self.owners = torch.tensor([sides[rule.left] for rule in grammar.rules], device=device)
-        if is_context_free(grammar):
-            chart = Chart(grammar, device=device)
+        if chart is not None:
+            chart.device = device
             strings = chart.encode(self.distinct)._replace(
                 counts=np.array([*counts.values()], float)
             )
@@ -81,7 +88,7 @@ class Likelihood:
 
     def _batches(self, log_weights: Tensor) -> tuple[Tensor, ...]:
         size = len(self.owners) + sum(map(len, self.distinct)) // 16
-        return log_weights.detach().split(max(1, BATCH_ELEMENTS // size))
+        return log_weights.detach().split(max(1, batch_limit(self.device, BATCH_ELEMENTS) // size))
 
     def __call__(self, log_weights: Tensor) -> Tensor:
         """[batch], for log weights [batch, rules]."""

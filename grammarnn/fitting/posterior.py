@@ -84,7 +84,7 @@ class _Target:
             total = total + (counts * (log_weights - log_weights.detach())).sum(-1)
         else:
             total = self._likelihood(log_weights)
-        total = total + self._alpha * log_weights[:, self._free].sum(-1)
+        total = total + self._alpha * log_weights[:, self._moving].sum(-1)
         if one_copy:
             share = (log_weights @ self._anchors.T).log_softmax(-1)[:, 0]
             total = total + share + math.log(len(self._anchors))

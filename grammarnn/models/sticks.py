@@ -16,6 +16,8 @@ import torch
 from pyro.distributions import Gamma, TorchDistribution, constraints
 from torch import Tensor
 
+from grammarnn.devices import repeatable
+
 LEAST = 1e-300  # a smaller concentration would overflow log(U) / a
 
 Shape = tuple[int, ...] | list[int]
@@ -113,6 +115,7 @@ def seeded(rng: np.random.Generator, device: str | torch.device) -> Iterator[Non
     state = generator.get_state()
     generator.manual_seed(int(rng.integers(2**63)))
     try:
-        yield
+        with repeatable(device):
+            yield
     finally:
         generator.set_state(state)

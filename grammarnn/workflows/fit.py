@@ -10,7 +10,7 @@ from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.options import ReadOptions
 from grammarnn.corpora.sources import CorpusSource, place_of, read_corpus
 from grammarnn.corpora.text import EXAMPLE_PREFIX, format_sequence
-from grammarnn.devices import resolve_device
+from grammarnn.devices import repeatable
 from grammarnn.errors import InputError, check_counts
 from grammarnn.fitting.fitted import Fit
 from grammarnn.grammars.examples import DIALOGUE
@@ -83,14 +83,14 @@ def fit(
         from grammarnn.fitting.likelihood import Likelihood
         from grammarnn.workflows.monitor import Monitor
 
-        likelihood = Likelihood(read, sequences.sequences, resolve_device(device))
+        likelihood = Likelihood(read, sequences.sequences, device)
         values = likelihood.strings(likelihood.uniform()[None] - 0.01)[0].tolist()
         if refused := {
             s for s, x in zip(likelihood.distinct, values, strict=True) if x == -math.inf
         }:
             raise InputError(_underivable(sequences, refused))
         observed = Counter(token for tokens in sequences.sequences for token in tokens)
-        with Monitor(folder.events, title="fit") as monitor:
+        with Monitor(folder.events, title="fit") as monitor, repeatable(likelihood.device):
             steps: Counter[str] = Counter()
 
             def report(name: str, value: float) -> None:

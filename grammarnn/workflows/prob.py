@@ -201,7 +201,7 @@ def _context_free(
         from grammarnn.charts.chart import Chart
 
         try:
-            chart = Chart(grammar, prefix=prefix, device=resolve_device(device))
+            chart = Chart(grammar, prefix=prefix, device=resolve_device(device, suits_gpu=False))
         except TooManyRules:
             in_python(False, math.inf)
         else:
@@ -222,7 +222,7 @@ def _with_parses(
 ) -> list[Probability]:
     from grammarnn.charts.chart import Chart
 
-    chart = Chart(grammar, device=resolve_device(device))
+    chart = Chart(grammar, device=resolve_device(device, suits_gpu=False))
     strings = chart.encode(sequences)
     if best:
         items = [

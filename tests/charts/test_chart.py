@@ -27,17 +27,17 @@ any_grammar = st.booleans().flatmap(lambda regular: grammars(regular=regular))
 plain_grammar = st.booleans().flatmap(lambda regular: grammars(regular=regular, silent=False))
 
 
-def logs(grammar):
-    weights = torch.tensor([float(w) for w in grammar.weights], dtype=torch.float64, device="cpu")
+def logs(grammar, device="cpu"):
+    weights = torch.tensor([float(w) for w in grammar.weights], dtype=torch.float64, device=device)
     return weights.log().requires_grad_()
 
 
 @both_paths
 @given(any_grammar)
-def test_inside_is_the_sum_over_trees_for_each_weight_vector(compiled, grammar):
+def test_inside_is_the_sum_over_trees_for_each_weight_vector(compiled, grammar, device):
     chart = Chart(grammar, compiled=compiled)
-    first = logs(grammar).detach()
-    second = first - torch.arange(len(first)) % 3
+    first = logs(grammar, device).detach()
+    second = first - torch.arange(len(first), device=device) % 3
     second[1] = -math.inf
     found = chart.inside(torch.stack([first, second]), chart.encode(SHORT_STRINGS))
     for row, log_weights in zip(found, (first, second), strict=True):
@@ -48,16 +48,16 @@ def test_inside_is_the_sum_over_trees_for_each_weight_vector(compiled, grammar):
 
 @both_paths
 @given(plain_grammar)
-def test_gradient_is_the_expected_count(compiled, grammar):
-    chart, log_weights = Chart(grammar, compiled=compiled), logs(grammar)
+def test_gradient_is_the_expected_count(compiled, grammar, device):
+    chart, log_weights = Chart(grammar, compiled=compiled), logs(grammar, device)
     upstream = torch.linspace(-1, 2, len(SHORT_STRINGS), dtype=torch.float64)
-    chart.inside(log_weights, chart.encode(SHORT_STRINGS)).backward(upstream)
+    chart.inside(log_weights, chart.encode(SHORT_STRINGS)).backward(upstream.to(device))
     expected = np.zeros(len(grammar.rules))
     for word, derivations in enumerate_derivations(grammar, 4).items():
         scale = float(upstream[SHORT_STRINGS.index(word)]) / sum(derivations.values())
         for rules, weight in derivations.items():
             np.add.at(expected, list(rules), scale * weight)
-    assert log_weights.grad.numpy() == pytest.approx(expected, abs=1e-10)
+    assert log_weights.grad.numpy(force=True) == pytest.approx(expected, abs=1e-10)
 
 
 @pytest.mark.parametrize("prefix", [False, True])
@@ -75,9 +75,9 @@ def test_gradient_through_empty_rules_and_cycles(prefix, grammar):
 
 @both_paths
 @given(any_grammar)
-def test_best_parse_is_the_heaviest_tree(compiled, grammar):
+def test_best_parse_is_the_heaviest_tree(compiled, grammar, device):
     chart, truth = Chart(grammar, compiled=compiled), sum_over_trees(grammar, 4, best=True)
-    [found] = chart.best(logs(grammar), chart.encode(SHORT_STRINGS))
+    [found] = chart.best(logs(grammar, device), chart.encode(SHORT_STRINGS))
     for word, rules in zip(SHORT_STRINGS, found, strict=True):
         assert (rules is None) == (word not in truth)
         if rules is not None:
@@ -93,10 +93,12 @@ def test_best_parse_is_the_heaviest_tree(compiled, grammar):
         "S -> 'a' S [.2] | A [.7] | [.1]\nA -> S [.3] | 'a' A [.1] | 'b' [.2] | 'a' 'b' S [.4]",
     ],
 )
-def test_sampled_parses_follow_the_posterior(compiled, text):
+def test_sampled_parses_follow_the_posterior(compiled, text, device):
     grammar, word, draws = parse_grammar(text), ("a", "a", "b"), 6000
     chart = Chart(grammar, compiled=compiled)
-    [[found]] = chart.sample(logs(grammar), chart.encode([word]), np.random.default_rng(0), draws)
+    [[found]] = chart.sample(
+        logs(grammar, device), chart.encode([word]), np.random.default_rng(0), draws
+    )
     total = sum_over_trees(grammar, 3)[word]
     for rules, count in Counter(map(tuple, found)).most_common(8):
         expected = draws * math.prod(grammar.weights[rule] for rule in rules) / total
@@ -106,7 +108,7 @@ def test_sampled_parses_follow_the_posterior(compiled, text):
 
 @both_paths
 @pytest.mark.parametrize("ending", ["'a' B [1e-200] | 'b' [1]", "'a' B 'a' [1e-200] | 'b' [1]"])
-def test_a_thousand_tokens_on_the_unlikely_branch(compiled, ending):
+def test_a_thousand_tokens_on_the_unlikely_branch(compiled, ending, device):
     """Every span of a's is far likelier under A, which cannot finish the string."""
     grammar = parse_grammar(
         f"S -> 'c' A [.5] | 'd' B [.5]\nA -> 'a' A [.9] | 'b' [.1]\nB -> {ending}"
@@ -114,7 +116,7 @@ def test_a_thousand_tokens_on_the_unlikely_branch(compiled, ending):
     nested = "B 'a'" in ending
     uses = (499 if compiled else 60) if nested else 998
     word = ["d", *"a" * uses, "b", *"a" * uses * nested]
-    chart, log_weights = Chart(grammar, compiled=compiled), logs(grammar)
+    chart, log_weights = Chart(grammar, compiled=compiled), logs(grammar, device)
     found = chart.inside(log_weights, chart.encode([word, [*word, "c"], ["z"]]))
     assert chart.regular != nested
     assert found.tolist() == pytest.approx(
@@ -124,9 +126,9 @@ def test_a_thousand_tokens_on_the_unlikely_branch(compiled, ending):
     assert log_weights.grad.tolist() == pytest.approx([0, 1, 0, 0, uses, 1], abs=1e-6)
 
 
-def test_catalan_numbers_far_below_the_smallest_float():
+def test_catalan_numbers_far_below_the_smallest_float(device):
     chart = Chart(parse_grammar("S -> S S [.001] | 'a' [.999]"))
-    log_weights, n = logs(chart.grammar), 300
+    log_weights, n = logs(chart.grammar, device), 300
     found = chart.inside(log_weights, chart.encode([["a"] * (n + 1)]))
     catalan = math.log(math.comb(2 * n, n) // (n + 1))
     assert found.item() == pytest.approx(catalan + n * math.log(0.001) + (n + 1) * math.log(0.999))
@@ -134,7 +136,7 @@ def test_catalan_numbers_far_below_the_smallest_float():
     assert log_weights.grad.tolist() == pytest.approx([n, n + 1], rel=1e-10)
 
 
-def test_long_sparse_rules_need_no_dense_tensor():
+def test_long_sparse_rules_need_no_dense_tensor(device):
     random = np.random.default_rng(0)
     symbols = [Nonterminal(f"N{number}") for number in range(50)]
     rules = [
@@ -148,7 +150,7 @@ def test_long_sparse_rules_need_no_dense_tensor():
     results = []
     for compiled in (True, False):
         chart = Chart(Grammar(rules), compiled=compiled)
-        found = chart.inside(log_weights, chart.encode(words))
+        found = chart.inside(log_weights.to(device), chart.encode(words))
         results.append((found, *torch.autograd.grad(found.sum(), log_weights)))
     assert results[0][0].shape == (2, 3, 4) and results[0][0].isfinite().any()
     torch.testing.assert_close(*results)
@@ -192,14 +194,14 @@ def dense_reference(root, rules, tags):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("spread", [1, 40, 1000])
-def test_dense_chart_however_lopsided(dtype, spread):
+def test_dense_chart_however_lopsided(dtype, spread, device):
     generator = torch.Generator().manual_seed(spread)
     root, rules, tags = inputs = [
         (spread * torch.randn(shape, generator=generator)).to(dtype).requires_grad_()
         for shape in [(2, 3), (2, 3, 5, 5), (2, 3, 7, 2)]
     ]
     lengths = [7, 2, 5]
-    found = dense_inside(root, rules, tags, torch.tensor(lengths))
+    found = dense_inside(*(x.to(device) for x in (*inputs, torch.tensor(lengths)))).cpu()
     expected = torch.stack(
         [
             dense_reference(root[b].double(), rules[b].double(), tags[b, s, :length].double())
@@ -212,7 +214,7 @@ def test_dense_chart_however_lopsided(dtype, spread):
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-3 if dtype == torch.float32 else 1e-9)
 
 
-def test_a_written_dense_grammar_takes_the_dense_chart():
+def test_a_written_dense_grammar_takes_the_dense_chart(device):
     symbols = [Nonterminal(f"N{number}") for number in range(8)]
     rules = [Rule((a,), (b, c), 0.01) for a, b, c in itertools.product(symbols, repeat=3)][:-9]
     rules += [Rule((a,), (Terminal(token),), 0.01) for a in symbols for token in "ab"]
@@ -223,7 +225,7 @@ def test_a_written_dense_grammar_takes_the_dense_chart():
     log_weights = torch.randn(2, len(rules), dtype=torch.float64, generator=generator)
     log_weights.requires_grad_()
     for words in (["abba", "", "b", "ab", "babab"], ["ab", "axb"]):
-        found = [c.inside(log_weights, c.encode(words)) for c in (chart, sparse)]
+        found = [c.inside(log_weights.to(device), c.encode(words)) for c in (chart, sparse)]
         torch.testing.assert_close(*found)
         torch.testing.assert_close(*(torch.autograd.grad(f.sum(), log_weights) for f in found))
 
@@ -244,10 +246,12 @@ def test_no_tensor_is_made_on_the_default_device(compiled, text):
     assert replay(grammar, rules) == ("a", "a", "a")
 
 
-def test_a_divergent_cycle_is_not_silent():
+def test_a_divergent_cycle_is_not_silent(device):
     chart = Chart(parse_grammar("S -> S [.5] | 'a' [.5]"))
     with pytest.warns(PrecisionWarning):
-        found = chart.inside(torch.tensor([[0.1, 0.0], [-1.0, 0.0]]), chart.encode(["a"]))
+        found = chart.inside(
+            torch.tensor([[0.1, 0.0], [-1.0, 0.0]], device=device), chart.encode(["a"])
+        )
     assert found[0].isnan() and found[1].item() == pytest.approx(-math.log1p(-math.exp(-1)))
 
 

@@ -38,8 +38,8 @@ def exact_posterior(grammar, words, alpha):
     return special.logsumexp(logs), special.softmax(logs) @ means
 
 
-def test_the_dialogue():
-    result = fit("example:dialogue", "example:dialogue", seed=0)
+def test_the_dialogue(device):
+    result = fit("example:dialogue", "example:dialogue", seed=0, device=device)
     assert round(result.initial_log_likelihood, 3) == -11.668
     counts = [(6, 7), (1, 7), (2, 7), (2, 7), (3, 7)]
     assert result.log_likelihood == pytest.approx(sum(n * math.log(n / of) for n, of in counts))
@@ -49,14 +49,20 @@ def test_the_dialogue():
     assert parse_grammar(str(result)) == result.grammar
 
 
-def test_frequency_matching_reaches_the_frequencies_and_ignores_order():
-    result = fit("example:dialogue", "example:dialogue", objective="frequencies", seed=0)
+def test_frequency_matching_reaches_the_frequencies_and_ignores_order(device):
+    result = fit(
+        "example:dialogue", "example:dialogue", objective="frequencies", seed=0, device=device
+    )
     assert [f.expected for f in result.frequencies] == pytest.approx(
         [f.observed for f in result.frequencies], abs=1e-8
     )
     assert result.spearman == 1.0 and result.rules[-1].weight == pytest.approx(0.3)
     critical = fit(
-        "S -> S S 'b' [1/2] | 'a' [1/2]", ["a", "a a b"], objective="frequencies", seed=0
+        "S -> S S 'b' [1/2] | 'a' [1/2]",
+        ["a", "a a b"],
+        objective="frequencies",
+        seed=0,
+        device=device,
     )
     assert critical.rules[0].weight == pytest.approx(1 / 4, abs=1e-6)
 
@@ -83,9 +89,9 @@ def test_an_unambiguous_grammar_has_a_closed_form():
         (MIXTURE, ["abc", "c"], 1.0),
     ],
 )
-def test_the_evidence_is_the_sum_over_parses(text, words, alpha):
+def test_the_evidence_is_the_sum_over_parses(text, words, alpha, device):
     evidence, means = exact_posterior(parse_grammar(text), words, alpha)
-    result = fit(text, words, chars=True, dirichlet=alpha, seed=0)
+    result = fit(text, words, chars=True, dirichlet=alpha, seed=0, device=device)
     assert result.converged and 0 < result.error < 0.15
     assert abs(result.log_evidence - evidence) < 3.5 * result.error
     if text != MIXTURE:  # whose exact means average over its labellings
@@ -106,7 +112,7 @@ def test_an_ambiguous_grammars_weights_are_recovered():
     )
 
 
-def test_maximum_likelihood_through_critical_empty_rules():
+def test_maximum_likelihood_through_critical_empty_rules(device):
     """With weights (p, q, r), P() = e solves e = p e^2 + r, and P(a) = q / (1 - 2 p e)."""
 
     def loss(logits):
@@ -119,6 +125,7 @@ def test_maximum_likelihood_through_critical_empty_rules():
         ["x", "x a", "x a", "x a a"],
         restarts=0,
         seed=0,
+        device=device,
     )
     assert result.initial_log_likelihood == -math.inf and result.converged
     assert result.log_likelihood == pytest.approx(-optimize.minimize(loss, [0, 0]).fun, abs=1e-5)
@@ -132,10 +139,13 @@ def test_a_sparse_prior_is_refused_only_where_it_would_be_inexact():
     assert result.log_evidence == pytest.approx(math.log(2) + ratio)
 
 
-def test_restarts_leave_a_symmetric_saddle():
+def test_restarts_leave_a_symmetric_saddle(device):
     text = "S -> A | B\nA -> 'a' A | 'b' A | 'c'\nB -> 'a' B | 'b' B | 'c'"
     words = ["aaaac", "bbbbc"]
-    stuck, free = (fit(parse_grammar(text), words, chars=True, restarts=n, seed=0) for n in (0, 7))
+    stuck, free = (
+        fit(parse_grammar(text), words, chars=True, restarts=n, seed=0, device=device)
+        for n in (0, 7)
+    )
     assert free.log_likelihood == pytest.approx(2 * math.log(0.5 * 0.8**4 * 0.2), abs=1e-5)
     assert stuck.log_likelihood < free.log_likelihood - 4
 
@@ -157,8 +167,10 @@ def test_renamings_include_those_that_move_several_symbols_at_once():
     assert symmetries(grammar, {6, 7, 8, 9}) == [[6, 7, 8, 9], [8, 9, 6, 7]]
 
 
-def test_a_context_sensitive_grammar_is_fitted_too():
-    result = fit("example:anbncn", ["abc", "aaabbbccc", "abc"], chars=True, dirichlet=1)
+def test_a_context_sensitive_grammar_is_fitted_too(device):
+    result = fit(
+        "example:anbncn", ["abc", "aaabbbccc", "abc"], chars=True, dirichlet=1, device=device
+    )
     assert result.log_evidence == pytest.approx(special.betaln(3, 4))
     assert result.rules[0].weight == pytest.approx(3 / 7)
 

@@ -24,30 +24,30 @@ LOPSIDED = Prior(m1=1.6, m2=0.6, p=0.55, rate=0.9, terminals=0.5)
 LISTED = [(0, 0, ()), (0, 0, (1,)), (0, 1, (2,)), (1, 1, ()), (1, 0, ()), (2, 0, (1,))]
 
 
-def tensor(values):
-    return torch.tensor(values, dtype=torch.float64)
+def tensor(values, device="cpu"):
+    return torch.tensor(values, dtype=torch.float64, device=device)
 
 
 @pytest.fixture
-def rng():
+def rng(device):
     generator = np.random.default_rng(0)
-    with seeded(generator, "cpu"):
+    with seeded(generator, device):
         yield generator
 
 
 @pytest.mark.parametrize("shape", [0.02, 0.7, 30.0])
-def test_log_gamma_matches_scipy(shape, rng):
-    ours, theirs = LogGamma(tensor(shape), tensor(3.0)), stats.loggamma(shape, loc=-math.log(3))
+def test_log_gamma_matches_scipy(shape, rng, device):
+    ours, theirs = LogGamma(*tensor([shape, 3.0], device)), stats.loggamma(shape, loc=-math.log(3))
     draws = ours.sample((4000,))
-    assert stats.kstest(draws, theirs.cdf).pvalue > 1e-3
-    np.testing.assert_allclose(ours.log_prob(draws), theirs.logpdf(draws))
+    assert stats.kstest(draws.cpu(), theirs.cdf).pvalue > 1e-3
+    np.testing.assert_allclose(ours.log_prob(draws).cpu(), theirs.logpdf(draws.cpu()))
 
 
-def test_a_dirichlet_of_tiny_concentrations_picks_corners_in_proportion(rng):
-    concentration = tensor([1e-7, 5.0, 3e-7, 6e-7]).requires_grad_()
-    dirichlet = LogDirichlet(concentration, torch.tensor([True, False, True, True]))
+def test_a_dirichlet_of_tiny_concentrations_picks_corners_in_proportion(rng, device):
+    concentration = tensor([1e-7, 5.0, 3e-7, 6e-7], device).requires_grad_()
+    dirichlet = LogDirichlet(concentration, torch.tensor([True, False, True, True], device=device))
     draws = dirichlet.rsample((4000,))
-    corners = draws.argmax(-1).bincount()[[0, 2, 3]]
+    corners = draws.argmax(-1).bincount().cpu()[[0, 2, 3]]
     assert stats.chisquare(corners, [400, 1200, 2400]).pvalue > 1e-3
     assert draws.amax(-1).median() == 0
     dirichlet.log_prob(draws).sum().backward()
@@ -64,8 +64,8 @@ def test_dirichlet_density_is_in_log_coordinates(concentration):
     assert ours.item() == pytest.approx(wanted)
 
 
-def test_picks_follow_each_row_of_weights(rng):
-    weights = tensor([[0.0, 0.1, 0.9], [0.7, 0.3, 0.0]])
+def test_picks_follow_each_row_of_weights(rng, device):
+    weights = tensor([[0.0, 0.1, 0.9], [0.7, 0.3, 0.0]], device)
     picks = Picks(weights.log(), (50, 40))
     draws = picks.sample()
     counts = torch.stack([row.flatten().bincount(minlength=3) for row in draws])
@@ -113,9 +113,9 @@ def collapsed_pair(prior, regular, longest, rng):
     ],
 )
 def test_sticks_and_restaurants_generate_the_same_pairs_of_strings(
-    prior, regular, listed, sticks, rng
+    prior, regular, listed, sticks, rng, device
 ):
-    program = Program(prior, 2, regular=regular, listed=listed)
+    program = Program(prior, 2, regular=regular, listed=listed, device=device)
     truncation = Truncation(*sticks)
     ours, python = Counter(), random.Random(0)
     for _ in range(12):
@@ -128,16 +128,18 @@ def test_sticks_and_restaurants_generate_the_same_pairs_of_strings(
     assert stats.chi2_contingency(table).pvalue > 1e-3
 
 
-def test_the_weights_of_a_left_side_sum_to_what_truncation_leaves(rng):
-    program = Program(Prior(m1=1e-6, m2=3.0, rate=1.0), 2, regular=False, listed=[(0, 0, (1,))])
+def test_the_weights_of_a_left_side_sum_to_what_truncation_leaves(rng, device):
+    program = Program(
+        Prior(m1=1e-6, m2=3.0, rate=1.0), 2, regular=False, listed=[(0, 0, (1,))], device=device
+    )
     _, grammars, left_out = program(50, Truncation(0, 3))
     kept = grammars.log_weights.exp().sum(-1) / 2
     torch.testing.assert_close(kept + left_out[:, 1], torch.ones_like(kept))
     assert left_out[:, 1].mean() > 0.2
 
 
-def test_truncation_grows_with_the_concentrations(rng):
-    program = Program(Prior(m1=6.0, m2=0.1), 2, regular=True)
+def test_truncation_grows_with_the_concentrations(rng, device):
+    program = Program(Prior(m1=6.0, m2=0.1), 2, regular=True, device=device)
     truncation = program.adapted()
     assert truncation == (64, 4)
     left_out = program(4000, Truncation(5, 1)).left_out.mean(0)
@@ -145,9 +147,11 @@ def test_truncation_grows_with_the_concentrations(rng):
     assert left_out.tolist() == pytest.approx([tail, (1 - tail / 2) / 11], rel=0.08)
 
 
-def test_fifty_non_terminals_at_arity_five(rng):
+def test_fifty_non_terminals_at_arity_five(rng, device):
     listed = [(0, 0, (50, 49, 3, 2, 1)), *((symbol, 1, ()) for symbol in (50, 49, 3, 2, 1))]
-    program = Program(Prior(m1=20.0, m2=1.0, rate=5.0), 2, regular=False, listed=listed)
+    program = Program(
+        Prior(m1=20.0, m2=1.0, rate=5.0), 2, regular=False, listed=listed, device=device
+    )
     with poutine.trace() as recorder:
         _, grammars, _ = program(2, Truncation(4, 8))
     assert max(site["value"].numel() for site in recorder.trace.nodes.values()) < 50_000
@@ -157,11 +161,11 @@ def test_fifty_non_terminals_at_arity_five(rng):
 
 
 @pytest.mark.parametrize("regular", [True, False])
-def test_draws_repeat_and_touch_no_global_state(regular):
+def test_draws_repeat_and_touch_no_global_state(regular, device):
     state, draws = torch.get_rng_state(), []
     for seed in (1, 1, 2):
-        with torch.device("meta"), seeded(np.random.default_rng(seed), "cpu"):
-            program = Program(Prior(), 3, regular=regular, listed=LISTED, device="cpu")
+        with torch.device("meta"), seeded(np.random.default_rng(seed), device):
+            program = Program(Prior(), 3, regular=regular, listed=LISTED, device=device)
             trace = poutine.trace(program).get_trace(3, Truncation())
             draws.append(trace.nodes["_RETURN"]["value"].grammars.log_weights)
             assert trace.log_prob_sum().isfinite()

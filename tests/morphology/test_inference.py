@@ -82,30 +82,36 @@ def test_smc_finds_the_exact_evidence(name):
     assert abs(smc_error(name, size)) < tolerance
 
 
-def guide_weights(name, particles, spread):
+def guide_weights(name, particles, spread, device):
     """With `spread`, the guide is widened, so that it reaches every seating of its family often."""
     bank, prior, _ = case(name)
-    space = Truncation(bank, prior, "cpu")
+    space = Truncation(bank, prior, device)
     program = StickProgram(space)
-    with seeded(np.random.default_rng(3), "cpu"), torch.no_grad():
+    with seeded(np.random.default_rng(3), device), torch.no_grad():
         fit = variational.fit(space, 20, lambda *_: None)
         if spread:
             even = 1 / space.first_items.diff()[space.node].double()
             fit = fit._replace(picks=(fit.picks + even) / 2, scale=1.5 * fit.scale)
-        return iwelbo.weigh(program.model, program.guide, fit._asdict(), particles).log_weights
+        return iwelbo.weigh(
+            program.model, program.guide, fit._asdict(), particles
+        ).log_weights.cpu()
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_bound_is_below_the_evidence_and_unbiased_for_its_part(name):
+def test_the_bound_is_below_the_evidence_and_unbiased_for_its_part(name, device):
     part = math.log(sum(case(name, one_table_each=True)[2].values()))
-    assert log_mean(guide_weights(name, 60_000, True).numpy()) == pytest.approx(part, abs=0.05)
-    fitted = guide_weights(name, 2000, False)
+    assert log_mean(guide_weights(name, 60_000, True, device).numpy()) == pytest.approx(
+        part, abs=0.05
+    )
+    fitted = guide_weights(name, 2000, False, device)
     assert part - 1.0 < fitted.mean() < part + 0.02
     assert log_mean(fitted.numpy()) < math.log(sum(case(name)[2].values()))
 
 
-def test_the_workflow_reports_both_estimates():
-    result = morphology(RECURSIVE, prior=LOPSIDED, estimator="smc,iwelbo", seed=0, jobs=1)
+def test_the_workflow_reports_both_estimates(device):
+    result = morphology(
+        RECURSIVE, prior=LOPSIDED, estimator="smc,iwelbo", seed=0, jobs=1, device=device
+    )
     evidence, exact = result.model.evidence, math.log(sum(case("recursive")[2].values()))
     assert evidence["smc"]["log_evidence"] == pytest.approx(exact, abs=0.1)
     assert evidence["iwelbo"]["log_evidence"] < exact
@@ -127,11 +133,13 @@ def test_an_inferred_discount_follows_the_data(inference):
     assert result.model.diagnostics["categories"]["N"]["discount"] == pytest.approx(0.8, abs=0.05)
 
 
-def test_the_variational_fit_makes_no_tensor_off_its_device():
+def test_the_variational_fit_makes_no_tensor_off_its_device(device):
     options = {"inference": "variational", "estimator": "iwelbo", "effort": "quick", "seed": 0}
-    expected = morphology(COMPOUNDS, prior="b=infer", device="cpu", **options).to_json()
+    expected = morphology(COMPOUNDS, prior="b=infer", device=device, **options).to_json()
     with torch.device("meta"):
-        assert morphology(COMPOUNDS, prior="b=infer", device="cpu", **options).to_json() == expected
+        assert (
+            morphology(COMPOUNDS, prior="b=infer", device=device, **options).to_json() == expected
+        )
 
 
 def test_a_bushy_tree_keeps_a_bounded_set_of_candidates_with_both_extremes():

@@ -9,6 +9,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from grammarnn.devices import batch_limit
 from grammarnn.inference.iwelbo import Weighed, imitate, train, weigh
 from grammarnn.models.greibach.cells import log_shares
 from grammarnn.models.greibach.derivations import Derivations, Mode
@@ -23,7 +24,7 @@ PARTICLE_WORK, RULE_WORK = 4e4, 4e3
 IMITATIONS, MOST_STEPS, RATE = 25, 60, 0.02
 STEP_WORK = 8e6  # the least that a step of training is worth
 MOST_RULES = 2048  # drawn for one particle; if more are needed, the remainders are integrated
-BATCH_ELEMENTS = 2**19
+BATCH_ELEMENTS = 2**19  # on the CPU
 PILOT = 32
 
 
@@ -107,7 +108,8 @@ class Component:
     def _batched(self, likelihood: Drawn | Integrated, particles: int, rules: int) -> Weighed:
         size = 8 * rules + self.corpus.tokens + self.program.present.numel()
         size += 4 * self.program.named**2 + 128
-        batches = min(math.ceil(particles * size / BATCH_ELEMENTS), particles)
+        limit = batch_limit(self.program.device, BATCH_ELEMENTS)
+        batches = min(math.ceil(particles * size / limit), particles)
         model, each = self.model(likelihood), math.ceil(particles / batches)
         parts = [weigh(model, self.guide, self.parameters, each) for _ in range(batches)]
         return Weighed(*(torch.cat(column) for column in zip(*parts, strict=True)))

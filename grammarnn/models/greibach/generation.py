@@ -19,11 +19,11 @@ def generate(
     None stands for a derivation that passed `longest` tokens, or that drew the mass which a left
     side's rules lack, as a truncated grammar's do.
     """
-    batch = []
+    batch, rules = [], grammars.rules.on_host()
     for index, weights in enumerate(grammars.log_weights.exp().tolist()):
         edges: dict[int, list[float]] = defaultdict(lambda: [0.0])
         rights = defaultdict(list)
-        for (left, *right), weight in zip(grammars.rules.listed(index), weights, strict=True):
+        for (left, *right), weight in zip(rules.listed(index), weights, strict=True):
             edges[left].append(edges[left][-1] + weight)
             rights[left].append(right)
         batch.append([_derive(edges, rights, rng, longest) for _ in range(count)])

@@ -37,7 +37,8 @@ class Guide:
             for site in ("m1", "m2"):
                 if site in parameters:
                     scale = parameters[f"{site}.scale"].exp()
-                    values[site] = pyro.sample(site, Normal(parameters[site], scale))
+                    normal = Normal(parameters[site], scale, validate_args=False)
+                    values[site] = pyro.sample(site, normal)
             if "arity" in parameters:
                 counts = 1 + _counts(parameters, "arity")
                 family = LogDirichlet(counts) if program.regular else LogGamma(*counts)

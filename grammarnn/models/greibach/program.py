@@ -127,7 +127,7 @@ class Program:
     def base(self, particles: int) -> Base:
         """Draw the hyperparameters and the named non-terminals' sticks."""
         prior, zero = self.prior, self.full([particles], 0.0)
-        hyperprior = Normal(zero, zero + LOG_CONCENTRATION_SCALE)
+        hyperprior = Normal(zero, zero + LOG_CONCENTRATION_SCALE, validate_args=False)
         m1 = pyro.sample("m1", hyperprior) if prior.m1 is None else zero + math.log(prior.m1)
         m2 = pyro.sample("m2", hyperprior) if prior.m2 is None else zero + math.log(prior.m2)
         if self.regular:

@@ -8,7 +8,7 @@ The guide reaches only seatings with one table a candidate. Leaving the others o
 total, so its importance weights bound the evidence from below.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -55,13 +55,18 @@ class StickProgram:
         self.space, prior = space, space.prior
         inferred = [prior.discount is None, prior.concentration is None]
         self._inferred = space.tensor(np.array(inferred))
-
-    def _restaurants(self) -> Iterator[tuple[int, slice, Tensor]]:
-        """Each category but the start symbol, with its fragments and a mask of its rules."""
-        space = self.space
-        for category in range(1, space.categories):
-            own = slice(int(space.edges[category]), int(space.edges[category + 1]))
-            yield category, own, space.rule_category == category
+        #: Each category but the start symbol, with its fragments and its rules.
+        self._restaurants = [
+            (
+                category,
+                slice(int(space.edges[category]), int(space.edges[category + 1])),
+                space.tensor(np.flatnonzero(space.bank.rules.category == category)),
+            )
+            for category in range(1, space.categories)
+        ]
+        self._stores = bool(prior.open and space.branches[space.rule].any())
+        self._branches = space.branches.flatten().nonzero()[:, 0]
+        self._storage = space.tensor(np.array([prior.stored, prior.open], float))
 
     def _latents(self, free: Normal, choices: Choices, weighed: bool) -> tuple[Tensor, Counts]:
         parameters = pyro.sample("parameters", free.mask(self._inferred & weighed).to_event(2))
@@ -76,7 +81,7 @@ class StickProgram:
         discount, concentration = pitman_yor_parameters(space, parameters)
         rule_tables, storing = space.rule_counts(counts.tables)
         likelihood = space.zeros(len(parameters))
-        for category, own, rules in self._restaurants():
+        for category, own, rules in self._restaurants:
             a, b = discount[:, category, None], concentration[:, category, None]
             customers, tables = counts.customers[:, own], counts.tables[:, own]
             later = customers.sum(1, keepdim=True) - customers.cumsum(1)
@@ -91,20 +96,18 @@ class StickProgram:
             base = LogDirichlet(prior.rules + seen * rule_tables[:, rules])
             likelihood += seated.where(used, 0.0).sum(1)
             likelihood += (rule_tables[:, rules] * pyro.sample(f"rules {category}", base)).sum(1)
-        if prior.open and space.branches[space.rule].any():
-            outcomes = torch.stack([storing, rule_tables[..., None] - storing], -1)[
-                :, space.branches
-            ]
-            pseudo = outcomes.new_tensor([prior.stored, prior.open])
-            likelihood += (outcomes * sample_sticks("storage", pseudo + seen * outcomes)).sum(
-                (1, 2)
-            )
+        if self._stores:
+            outcomes = torch.stack([storing, rule_tables[..., None] - storing], -1)
+            outcomes = outcomes.flatten(1, 2)[:, self._branches]
+            chances = sample_sticks("storage", self._storage + seen * outcomes)
+            likelihood += (outcomes * chances).sum((1, 2))
         return likelihood
 
     def model(self, particles: int) -> None:
         """The parameters' and the choices' sites are flat; their priors are in the last site."""
         space = self.space
-        flat = Normal(space.zeros(particles, space.categories, 2), 1.0)
+        zeros = space.zeros(particles, space.categories, 2)
+        flat = Normal(zeros, zeros + 1, validate_args=False)
         anything = Choices(space, space.zeros(space.items) + 1, particles)
         parameters, counts = self._latents(flat, anything, weighed=False)
         hyperprior = (log_hyperprior(parameters) * self._inferred).sum((1, 2))
@@ -114,7 +117,7 @@ class StickProgram:
         pyro.sample("words", Delta(nothing, total, validate_args=False), obs=nothing)
 
     def _proposed(self, fit: Fit, particles: int) -> tuple[Tensor, Counts]:
-        free = Normal(fit.location.expand(particles, -1, -1), fit.scale)
+        free = Normal(fit.location.expand(particles, -1, -1), fit.scale, validate_args=False)
         return self._latents(free, Choices(self.space, fit.picks, particles), weighed=True)
 
     def guide(self, fit: Mapping[str, Tensor], particles: int) -> None:

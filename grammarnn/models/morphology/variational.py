@@ -16,7 +16,7 @@ from grammarnn.models.morphology.prior import MEAN_CONCENTRATION
 from grammarnn.models.morphology.truncation import Counts, Truncation, summed
 
 _SURE = 1 - 1e-12
-_PARAMETERS_EVERY = 10
+_ROUND = 10  # steps between fits of the hyperparameters, and between reports to the host
 
 
 class Fit(NamedTuple):
@@ -114,7 +114,7 @@ def _update(space: Truncation, expected: _Expected, a: Tensor, b: Tensor) -> Ten
 @torch.enable_grad()
 def _fit_parameters(space: Truncation, counts: Counts, start: Tensor) -> tuple[Tensor, Tensor]:
     """Laplace's approximation to the posterior of logit a and log b, at the expected counts."""
-    likely = counts.tables > 1e-3
+    likely = (counts.tables > 1e-3).nonzero()[:, 0]
     category, weights = space.category[likely], counts.tables[likely]
     sizes = (counts.customers[likely] / weights).clamp(min=1)
     customers, tables = (summed(space.category, part, space.categories) for part in counts)
@@ -149,12 +149,17 @@ def fit(space: Truncation, steps: int, watch: Callable[[int, float], None]) -> F
     location[:, 1], scale = math.log(MEAN_CONCENTRATION), torch.ones_like(location)
     infers = space.prior.discount is None or space.prior.concentration is None
     word = torch.searchsorted(space.roots, space.node, right=True) - 1
+    changes = []
     for step in range(steps):
-        expected = _expect(space, picks)
-        if infers and (steps - 1 - step) % _PARAMETERS_EVERY == 0:
+        expected, ends_round = _expect(space, picks), (steps - 1 - step) % _ROUND == 0
+        if infers and ends_round:
             location, scale = _fit_parameters(space, expected.counts, location)
         updated = _update(space, expected, *pitman_yor_parameters(space, location))
-        watch(step, float((updated - picks).abs().sum()) / (2 * space.nodes))
+        changes.append((updated - picks).abs().sum() / (2 * space.nodes))
+        if ends_round:
+            for report in enumerate(torch.stack(changes).tolist(), step + 1 - len(changes)):
+                watch(*report)
+            changes.clear()
         chosen = space.zeros(len(space.roots)).uniform_() < 0.5
         picks = updated.where(chosen[word], picks)
     return Fit(picks, location, scale)

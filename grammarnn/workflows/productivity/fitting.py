@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from grammarnn.devices import batch_limit
 from grammarnn.inference.estimate import Estimate
 from grammarnn.inference.pooling import pool
 from grammarnn.models.morphology.counting import COUNTED
@@ -213,7 +214,8 @@ def _iwelbo(bank: Bank, prior: MorphologyPrior, settings: Settings, rng: Generat
     from grammarnn.models.sticks import seeded
 
     effort, space = EFFORTS[settings.effort], Truncation(bank, prior, settings.device)
-    program, batch = StickProgram(space), int(np.clip(1e6 // space.items, 1, effort.particles))
+    program, limit = StickProgram(space), batch_limit(settings.device, 10**6)
+    batch = int(np.clip(limit // space.items, 1, effort.particles))
     with seeded(rng, settings.device), torch.no_grad():
         fit = variational.fit(space, effort.steps, lambda *_: None)._asdict()
         batches = range(-(-effort.particles // batch))
