@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from contextlib import nullcontext
+from dataclasses import asdict, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from grammarnn.compiled import compile_once
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.options import Choices, ReadOptions
+from grammarnn.corpora.reading import Reading
 from grammarnn.corpora.sources import CorpusSource, read_corpus
 from grammarnn.errors import InputError, check_counts
 from grammarnn.grammars.text import format_grammar
@@ -27,10 +29,18 @@ from grammarnn.workflows.kept_corpus import CALIBRATION, CORPUS, corpus_json, is
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.report import add_report
 from grammarnn.workflows.run_files import KeptRun
-from grammarnn.workflows.run_folder import Folder, add_to_run, choose_seed, claim, read_run
+from grammarnn.workflows.run_folder import (
+    Folder,
+    add_to_run,
+    choose_seed,
+    claim,
+    read_run,
+    within_run,
+)
 from grammarnn.workflows.settings import checked_settings
 
 TABLE = "calibration.tsv"
+FOLDER = "calibration"  # within a kept comparison, for the checkpoints
 
 
 def calibrate(
@@ -58,15 +68,16 @@ def calibrate(
     There are `sets` data sets from the regular class's posterior, and as many Markov surrogates.
     The corpus is also compared under each prior of `grid` (`{}` for none), and individual by
     individual. Given the grammar `power`, so are `power_sets` samples of it at each of `sizes`.
-    `corpus` may be the folder of a kept comparison, to which the result is then added. The other
-    arguments are as in `compare`.
+    `corpus` may be the folder of a kept comparison, to which the result is then added, and which
+    keeps the checkpoints unless `out` does. The other arguments are as in `compare`.
     """
     check_counts(1, jobs=jobs)
     sizes, power_sets = settings.check_numbers(sets, markov_order, power, sizes, power_sets)
     kept = _comparison(corpus, prior, reading, out, overwrite or resume) if is_run(corpus) else None
     if kept:
-        corpus, prior = kept_corpus(kept), kept.settings.get("prior")
-    chosen = checked_settings("smc", prior, effort, choose_seed(seed, out, resume), device)
+        corpus, prior = _as_read(kept), kept.settings.get("prior")
+    folder = kept.path / FOLDER if kept and out is None else out
+    chosen = checked_settings("smc", prior, effort, choose_seed(seed, folder, resume), device)
     priors = settings.priors_of(grid, chosen.prior)
     for other in priors.values():
         checked_settings("smc", other, effort, chosen.seed, "auto")
@@ -90,9 +101,12 @@ def calibrate(
         power_sets,
     )
     data = sequences.sequences, sequences.alphabet, sequences.individuals
-    with claim(
-        out, "calibrate", asdict(design), overwrite=overwrite, resume=resume, data=data
-    ) as run:
+    with (
+        within_run(kept.path, FOLDER) if kept and out is None else nullcontext(),
+        claim(
+            folder, "calibrate", asdict(design), overwrite=overwrite, resume=resume, data=data
+        ) as run,
+    ):
         with Jobs(jobs, scheduler, run.checkpoints) as workers, Monitor(run.events) as monitor:
             compile_once(exercise_kernels)
             result = run_trials(sequences, design, priors, samples, rng, workers, monitor)
@@ -107,7 +121,7 @@ def calibrate(
 
 
 def _comparison(
-    folder: Any, prior: object, reading: Mapping[str, Any], out: Folder | None, replace: bool
+    folder: Any, prior: object, reading: Mapping[str, Any], out: Folder | None, anew: bool
 ) -> KeptRun:
     """A kept comparison, if a calibration can be added to it."""
     run = read_run(folder)
@@ -117,10 +131,15 @@ def _comparison(
         raise InputError(f"{run.path}: a kept run has its own corpus and prior; drop --{given[0]}")
     if out is not None and os.path.realpath(os.path.expanduser(out)) == os.path.realpath(run.path):
         raise InputError(f"{run.path}: the result is added to this run; --out must be elsewhere")
-    if CALIBRATION in run.files and not replace:
+    if CALIBRATION in run.files and not anew:
         raise InputError(f"{run.path}: already holds a calibration; --overwrite replaces it")
     add_to_run(run.path, {})  # better to find now that it cannot be written
     return run
+
+
+def _as_read(kept: KeptRun) -> Corpus:
+    reading = kept.result.get("reading")
+    return replace(kept_corpus(kept), reading=reading and Reading.from_json(reading))
 
 
 def _add(kept: KeptRun, corpus: Corpus, result: Calibration) -> None:

@@ -7,7 +7,7 @@ count. After it, `publish` moves it up by steps that can be taken up again where
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -125,7 +125,7 @@ def publish(path: Path) -> None:
     unstage(path)
 
 
-def add(run: KeptRun, files: Mapping[str, str | bytes]) -> None:
+def adopt(run: KeptRun, files: Collection[str]) -> None:
     """The manifest names a new file first, so that a kill leaves none that seems a stranger's."""
     for name in files:
         if not _is_name(name) or name in (MANIFEST, STAGING, LOCK):
@@ -134,6 +134,10 @@ def add(run: KeptRun, files: Mapping[str, str | bytes]) -> None:
             raise foreign(run.path / name)
     listed = read_json(run.path / MANIFEST) | {"files": sorted({*run.files, *files})}
     write_text(run.path / MANIFEST, to_json_text(listed))
+
+
+def add(run: KeptRun, files: Mapping[str, str | bytes]) -> None:
+    adopt(run, files)
     for name, content in files.items():
         if isinstance(content, str):
             write_text(run.path / name, content)

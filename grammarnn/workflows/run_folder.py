@@ -150,6 +150,17 @@ def add_to_run(folder: Folder, files: Mapping[str, str | bytes]) -> None:
         run_files.add(read_run(path), files)
 
 
+@contextmanager
+def within_run(folder: Folder, name: str) -> Iterator[None]:
+    """Hold a finished run while another runs in its subfolder `name`, which goes when it does."""
+    path = read_run(folder).path
+    with ExitStack() as cleanup:
+        with _explained(path), _usable(path):
+            cleanup.enter_context(FileLock(path / LOCK, timeout=0))
+            run_files.adopt(read_run(path), [name])
+        yield
+
+
 def _path(out: Folder) -> Path:
     if not os.fspath(out):
         raise InputError("the run folder's name is empty")

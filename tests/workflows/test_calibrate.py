@@ -1,8 +1,13 @@
 """`calibrate`: its sources of data, its arithmetic, and the command, at a token effort."""
 
 import json
+import math
+import os
+import shutil
+import signal
 from collections import Counter
 from itertools import pairwise, product
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -18,20 +23,23 @@ from grammarnn.workflows import effort
 from grammarnn.workflows.calibration import sources, trials
 from grammarnn.workflows.calibration.results import Outcome, Rate, Trials
 from grammarnn.workflows.calibration.settings import priors_of
-from grammarnn.workflows.run_folder import read_run
+from grammarnn.workflows.checkpoints import Checkpoints
+from grammarnn.workflows.run_folder import claim, read_run
 
 ANBN = "S -> 'a' S 'b' [0.6] | 'a' 'b' [0.4]"
 TEXTS = ["a" * n + "b" * n for n in (1, 2, 3, 1, 4, 2, 5, 3, 6, 1, 2, 7)] * 3
 
 
+def hurry(patch):
+    patch.setitem(effort.EFFORTS, "quick", effort.Effort(2, (0.03,), 0.0, 0.0, 0.0))
+    patch.setattr(trials, "LEAST_SEARCH", 0.03)
+    for module in ("compare", "calibrate"):  # a report takes longer than these whole runs
+        patch.setattr(f"grammarnn.workflows.{module}.add_report", lambda *_: None)
+
+
 @pytest.fixture(autouse=True)
 def token_effort(monkeypatch):
-    monkeypatch.setitem(effort.EFFORTS, "quick", effort.Effort(2, (0.03,), 0.0, 0.0, 0.0))
-    monkeypatch.setattr(trials, "LEAST_SEARCH", 0.03)
-    for module in ("compare", "calibrate"):  # a report takes longer than these whole runs
-        monkeypatch.setattr(
-            f"grammarnn.workflows.{module}.add_report", lambda *_: None, raising=False
-        )
+    hurry(monkeypatch)
 
 
 def test_surrogates_follow_the_chain_given_the_length():
@@ -121,26 +129,81 @@ def test_every_part_of_a_calibration(tmp_path, capsys):
         ("=1+1", 30),
         ("<b>", 6),
     ]
+    first, second = document["individuals"]
+    assert document["individuals_summed"] == {
+        "log_bayes_factor": pytest.approx(first["log_bayes_factor"] + second["log_bayes_factor"]),
+        "error": pytest.approx(math.hypot(first["error"], second["error"])),
+    }
     assert document["power"]["sizes"][0]["sequences"] == 3
     assert result.sensitivity["m2=0.2"] != result.observed
     assert "individual\t'=1+1\t30\t" in (tmp_path / "calibration.tsv").read_text()
     assert calibrate(corpus, out=tmp_path, resume=True, **given) == result
 
 
-def test_a_kept_comparison_is_calibrated_as_it_was_run(tmp_path, capsys):
-    corpus = [["hand clap", "NA"], ["NA"], ["hand clap", "hand clap", "NA"]]
-    kept = compare(corpus, prior="m1=2", effort="quick", seed=4, out=tmp_path, jobs=1)
-    command = ["calibrate", str(tmp_path), "--sets=1", "--no-grid", "--seed=4", "--jobs=1"]
-    assert main([*command, "--json"]) == 0
+def killed_after_one_comparison(command):
+    save = Checkpoints.save
+
+    def save_and_die(self, key, value):
+        save(self, key, value)
+        if key.startswith("comparisons"):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    Checkpoints.save = save_and_die
+    main(command)
+
+
+@pytest.fixture(scope="module")
+def calibrated(tmp_path_factory):
+    """A kept comparison, a copy that has been calibrated, and the options of that."""
+    bare, done = tmp_path_factory.mktemp("bare"), tmp_path_factory.mktemp("done")
+    corpus = [["hand clap", "NA"], ["NA", "x"], ["hand clap", "hand clap", "NA"]]
+    options = ["--sets=1", "--no-grid", "--jobs=1"]
+    with pytest.MonkeyPatch.context() as patch:
+        hurry(patch)
+        compare(corpus, drop="x", prior="m1=2", effort="quick", seed=4, out=bare, jobs=1)
+        shutil.copytree(bare, done, dirs_exist_ok=True)
+        assert main(["calibrate", str(done), "--seed=4", *options]) == 0
+    return bare, done, options
+
+
+@pytest.mark.skipif(os.name != "posix", reason="forks, to spare loading the kernels again")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_killed_calibration_resumes_on_a_cluster_to_the_same_answer(calibrated, tmp_path):
+    from distributed import LocalCluster
+
+    bare, done, options = calibrated
+    shutil.copytree(bare, tmp_path, dirs_exist_ok=True)
+    command = ["calibrate", str(tmp_path), *options]
+    given = ([*command, "--seed=4"],)
+    first = get_context("fork").Process(target=killed_after_one_comparison, args=given, daemon=True)
+    first.start()
+    first.join(200)
+    assert first.exitcode == -signal.SIGKILL
+    assert main(command) == 2  # it would lose the checkpoints
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, silence_logs=50, **local) as cluster:
+        assert main([*command, "--resume", "--scheduler", cluster.scheduler_address]) == 0
+        assert cluster.scheduler.n_tasks == 2  # the comparisons that were left
+    for name in ("calibration.json", "calibration.tsv"):
+        assert read_run(tmp_path).read_text(name) == read_run(done).read_text(name)
+    with claim(tmp_path, "other", overwrite=True):
+        pass
+    assert not list(tmp_path.glob("calibration*"))
+
+
+def test_a_kept_comparison_is_calibrated_as_it_was_run(calibrated, capsys):
+    _, done, options = calibrated
+    kept, command = read_run(done).result, ["calibrate", str(done), *options]
+    assert main([*command, "--resume", "--json"]) == 0
     document = json.loads(capsys.readouterr().out)
-    assert document["observed"]["log_bayes_factor"] == kept.log_bayes_factor
-    assert document["prior"]["m1"] == 2
-    assert read_run(tmp_path).read_json("calibration.json") == document
+    assert document["observed"]["log_bayes_factor"] == kept["log_bayes_factor"]
+    assert (document["prior"]["m1"], document["reading"]["options"]) == (2, {"drop": ["x"]})
+    assert read_run(done).read_json("calibration.json") == document
     for more, message in (
         ([], "already holds a calibration"),
         (["--overwrite", "--prior=m2=1"], "drop --prior"),
         (["--overwrite", "--chars"], "drop --chars"),
-        (["--overwrite", f"--out={tmp_path}"], "--out must be elsewhere"),
+        (["--overwrite", f"--out={done}"], "--out must be elsewhere"),
     ):
         assert main([*command, *more]) == 2
         assert message in capsys.readouterr().err

@@ -1,5 +1,6 @@
 """The result of `calibrate`: rates, p-values, and their wording."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from textwrap import fill
@@ -11,6 +12,7 @@ from grammarnn.corpora.reading import Reading
 from grammarnn.corpora.tables import spreadsheet_text
 from grammarnn.workflows.calibration.settings import Design
 from grammarnn.workflows.comparison import CorpusSize
+from grammarnn.workflows.recursion import Margin
 
 LEVEL = 0.05
 NULL_TITLES = {"regular_posterior": "regular posterior", "markov_surrogates": "Markov surrogates"}
@@ -116,6 +118,13 @@ class Calibration:
         """The larger of the two, since either null would explain the factor."""
         return max(null.p_value(self.observed) for null in self.nulls.values())
 
+    @property
+    def individuals_summed(self) -> Margin | None:
+        """The log Bayes factor if each individual has a grammar of its own, all of one class."""
+        each = self.individuals.values()
+        total = math.fsum(one.log_bayes_factor for one in each)
+        return Margin(total, math.hypot(*(one.error for one in each))) if each else None
+
     def _description(self, null: str) -> str:
         if null == "markov_surrogates":
             return f"The corpus's Markov chain of order {self.design.order}, at the same lengths"
@@ -123,10 +132,11 @@ class Calibration:
 
     @property
     def meaning(self) -> str:
-        sets, factor = self.design.sets, f"{self.observed.log_bayes_factor:+.1f}"
+        sets = self.design.sets
+        factor = f"{self.observed.log_bayes_factor:+.1f}, at {self.design.effort} effort,"
         standing = [n for n, null in self.nulls.items() if null.p_value(self.observed) > LEVEL]
         if 1 / (1 + sets) > LEVEL:
-            text = f"With {sets} data sets from each source, no p-value can be below {LEVEL}."
+            text = f"With {sets} data sets from each source, no p-value can reach {LEVEL}."
         elif standing:
             sources = " and ".join(f"the {NULL_TITLES[name]}" for name in standing)
             text = (
@@ -138,6 +148,8 @@ class Calibration:
                 f"The log Bayes factor of {factor} is larger than is to be expected from either "
                 "finite-state source."
             )
+            if self.p_value == 1 / (1 + sets):
+                text += f" None of the data sets reached it: {sets} of each allow no lower p-value."
             if self.observed.verdict != "context-free":
                 text += " It is still too small for a verdict of context-free."
         if self.nulls["regular_posterior"].recursion.low > LEVEL:
@@ -156,6 +168,7 @@ class Calibration:
     def to_json(self) -> dict[str, Any]:
         settings = asdict(self.design)
         sizes = [{"sequences": size, **trials.to_json()} for size, trials in self.power.items()]
+        summed = self.individuals_summed
         return {
             "false_positive_rate": self.false_positive_rate,
             "recursion_false_positive_rate": self.recursion_false_positive_rate,
@@ -174,6 +187,7 @@ class Calibration:
             "power": {"grammar": self.design.power, "sizes": sizes} if sizes else None,
             "sensitivity": [{"prior": k, **asdict(v)} for k, v in self.sensitivity.items()],
             "individuals": [{"name": k, **asdict(v)} for k, v in self.individuals.items()],
+            "individuals_summed": summed and {"log_bayes_factor": summed[0], "error": summed[1]},
             "corpus": asdict(self.corpus),
             "reading": self.reading and self.reading.to_json(),
             "length_limit": self.length_limit,
@@ -200,6 +214,8 @@ class Calibration:
             for name, null in self.nulls.items()
         )
         individuals = ((f"{k} ({v.sequences:,})", v) for k, v in self.individuals.items())
+        power = ((size, f"{found}  {found.redrawn:.1%}") for size, found in self.power.items())
+        summed = self.individuals_summed
         parts = [
             f"p-value: {self.p_value:.3f}\nFalse-positive rate: {self.false_positive_rate:.2f} "
             f"for the verdict, {self.recursion_false_positive_rate:.2f} for recursion\n"
@@ -208,9 +224,10 @@ class Calibration:
             _columns("Finite-state source", f"{rates}  p-value", nulls)
             + f"\nIntervals are 95%. {self.nulls['regular_posterior'].redrawn:.1%} of the "
             f"automata's strings passed {self.length_limit:,} tokens and were drawn again.",
-            _columns("Power, by sequences", rates, self.power.items()),
+            _columns("Power, by sequences", f"{rates}  drawn again", power),
             _columns("Prior", heading, self.sensitivity.items()),
-            _columns("Individual (sequences)", heading, individuals),
+            _columns("Individual (sequences)", heading, individuals)
+            + (f"\nWith a grammar for each, the factors sum to {summed}." if summed else ""),
             f"Every comparison had {design.effort} effort. Seed {design.seed}.",
         ]
         return "\n\n".join(filter(None, parts))

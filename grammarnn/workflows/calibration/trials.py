@@ -20,10 +20,11 @@ from grammarnn.workflows.comparison import CorpusSize
 from grammarnn.workflows.effort import EFFORTS, normal_work
 from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor
-from grammarnn.workflows.replicates import PLAIN_SAMPLING, Replicates
+from grammarnn.workflows.replicates import Replicates
 from grammarnn.workflows.settings import Settings
 
 LEAST_SEARCH = 1.0  # for the automata: normal effort, since a poor fit would be an easy null
+OVERHEAD = 2e9  # work beside `normal_work`, which is most of a comparison on a small corpus
 
 
 class _Trial(NamedTuple):
@@ -55,7 +56,7 @@ def _individuals(corpus: Corpus) -> dict[str, Corpus]:
 def _announce(corpus: Corpus, repeats: int, others: Sequence[Corpus], effort: str) -> None:
     """Work is counted in about nanoseconds, and only each comparison's first round is certain."""
     count, rounds = repeats + len(others), EFFORTS[effort].rounds
-    work = repeats * normal_work(corpus) + sum(map(normal_work, others)) + count * PLAIN_SAMPLING
+    work = repeats * normal_work(corpus) + sum(map(normal_work, others)) + count * OVERHEAD
     minutes = math.ceil(2 * EFFORTS[effort].replicates * rounds[0] * work / 60e9)
     print(
         f"grammarnn: {count:,} comparisons at {effort} effort, which need about {minutes:,} min "
