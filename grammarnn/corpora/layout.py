@@ -17,7 +17,7 @@ from grammarnn.errors import InputError, InputWarning
 Lines = Mapping[str, str]  # stripped, non-blank text by its place, as "calls.txt, line 3"
 
 _DELIMITERS = {",": "comma", ";": "semicolon", "|": "vertical bar"}
-_COMMENT = re.compile(r"#+( \w{3,}|[A-Z][a-z]{2,}):? \w|```")
+_COMMENT = re.compile(r"#+( \w{3,}|[A-Z][a-z]{4,}):? \w|```")
 _AS_TEXT = "if it has one sequence a line, its tokens separated by spaces, give --format text"
 _FORMAT = f"name a column with --label, or with --sequence if a row is a sequence; or, {_AS_TEXT}"
 

@@ -1,6 +1,7 @@
 """The content of a report of `compare`."""
 
 from functools import partial
+from os.path import basename
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -12,7 +13,7 @@ from grammarnn.reports.plots import Dots, floats
 from grammarnn.reports.sheet import BLUE, FAINT, INK, MUTED, ORANGE, Drawing, Sheet
 from grammarnn.reports.usage import Usage, usage_of
 from grammarnn.workflows.effort import THRESHOLD
-from grammarnn.workflows.explanation.explain import MISFIT, TITLES
+from grammarnn.workflows.explanation.explain import LEAST_DRIVER, MISFIT, TITLES
 
 NAMES = {"regular": "regular", "context_free": "context-free"}
 LOOKS = {"regular": (BLUE, "o"), "context_free": (ORANGE, "s"), "rival": (MUTED, "D")}
@@ -48,7 +49,7 @@ def _ranking(models: list[Json], held_out: bool, sheet: Sheet) -> None:
         own = np.where([model["kind"] == kind for model in models], 0, np.nan)
         plots.dots(axes, Dots(values + own, ends + own[:, None], *look))
     what = "held-out log likelihood" if held_out else "log evidence"
-    plots.caption_x(axes, f"{what}, less the context-free class's")
+    plots.caption_x(axes, f"{what}, minus the context-free class's")
 
 
 def _replicates(runs: list[Json], sheet: Sheet) -> None:
@@ -141,6 +142,15 @@ def _parses(result: Json) -> list[trees.Shown]:
     ]
 
 
+def _drivers(result: Json) -> list[Json]:
+    """Those that matter, with the name of the file but not its folder."""
+    return [
+        driver | {"place": basename(driver.get("place") or "")}
+        for driver in result["drivers"]
+        if abs(driver["log_ratio"] or 0) >= LEAST_DRIVER
+    ]
+
+
 def content(result: Json, corpus: Corpus, others: list[Json]) -> Content:
     models, runs, grammars = _models(result), [result, *others], {}
     drawings: dict[str, Drawing] = {
@@ -168,4 +178,5 @@ def content(result: Json, corpus: Corpus, others: list[Json]) -> Content:
     values: Json = {"names": NAMES, "models": models, "runs": runs, "grammars": grammars}
     beaten = ahead - 2 * result[best]["error"] > THRESHOLD
     values |= {"best": best, "rival_ahead": ahead if beaten else None}
+    values |= {"drivers": _drivers(result), "least_driver": LEAST_DRIVER}
     return Content(values | {"misfits": misfits, "misfit": MISFIT}, drawings)

@@ -12,6 +12,7 @@ from grammarnn.reports import plots, trees
 from grammarnn.reports.content import Content, Json
 from grammarnn.reports.plots import Dots
 from grammarnn.reports.sheet import MUTED, ORANGE, Drawing, Sheet
+from grammarnn.workflows.productivity.fitting import MAX_R_HAT
 from grammarnn.workflows.productivity.predictions import MASS
 from grammarnn.workflows.productivity.settings import CHAINS
 
@@ -30,6 +31,14 @@ Points = list[tuple[str, float, float]]
 
 def _ranked(model: Json) -> list[Json]:
     return list(model["affixes"] or model["patterns"])
+
+
+def _close_to_the_first(model: Json) -> int:
+    """How many affixes have an interval that reaches the most productive one's."""
+    intervals = [row["p_star_interval"] for row in _ranked(model)]
+    if not intervals or None in intervals:
+        return 0
+    return sum(high >= intervals[0][0] for _, high in intervals[1:])
 
 
 def _column(rows: list[Json], key: str) -> list:
@@ -152,4 +161,4 @@ def content(result: Json, top: int) -> Content:
             drawings[name] = partial(trees.diagram, shown)
     values = {"titles": TITLES, "mass": MASS, "top": top, "chains": CHAINS, "first": first}
     values["kinds"] = Counter(affix["kind"] for affix in first["affixes"] + first["patterns"])
-    return Content(values, drawings)
+    return Content(values | {"close": _close_to_the_first(first), "max_r_hat": MAX_R_HAT}, drawings)

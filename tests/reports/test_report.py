@@ -52,6 +52,7 @@ def test_a_comparison_is_reported_with_its_own_figures(compared):
         f"is {factor:+,.2f} ± {result['error']:,.2f} nats",
         *(f"{rival['log_evidence']:,.1f}" for rival in result["rivals"]),
         f"{best['log_ratio']:+.2f} {best['index'] + 1} {best['count']}",
+        f"calls.csv, line {best['place'].split()[-1]} ",
         "Sequences 24 Different 7 Tokens 370 Types 12 Lengths 10 to 22",
         "<script> 88 $x$ 88",
         "Read calls.csv as",
@@ -71,6 +72,8 @@ def test_morphology_is_reported_and_rebuilt_to_the_same_bytes(analysed, tmp_path
     result, text = read_run(analysed).result, words(analysed)
     assert f"Likeliest on a novel stem {result['affixes'][0]['affix']}" in text
     assert f"{result['held_out']['scores']['fg']['log_likelihood']:.3f}" in text
+    [low, _], *others = (affix["p_star_interval"] for affix in result["affixes"])
+    assert f"overlaps those of {sum(high >= low for _, high in others)} others" in text
     assert "discount 0.5 and concentration 100" in text and "The seed was 47." in text
     bare = shutil.ignore_patterns("*.html", "*.svg", "*.pdf", "*.npz", "*.tsv")
     again = report(shutil.copytree(analysed, tmp_path / analysed.name, ignore=bare))

@@ -28,7 +28,10 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys, hurried):
             if command == "calibrate":  # from here on the tutorial quotes no output
                 hurried()
             assert program == "grammarnn"
-            assert main([command, *arguments, *ADDED.get(command, ())]) == 0
+            with monkeypatch.context() as patch:
+                if command != "report":  # only the last page is looked at
+                    patch.setattr("grammarnn.reports.page.draw", lambda _: {})
+                assert main([command, *arguments, *ADDED.get(command, ())]) == 0
             printed = "".join(capsys.readouterr()).splitlines()
             ran.append(command)
     assert list(dict.fromkeys(ran)) == ["example", "corpus", "compare", "calibrate", "report"]

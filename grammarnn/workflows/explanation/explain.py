@@ -28,7 +28,7 @@ from grammarnn.workflows.replicates import CLASSES, Replicates
 
 TITLES = {"regular": "Regular grammars", "context_free": "Context-free grammars"}
 MISFIT = 0.02  # a check's p-value: the observed figure is beyond every simulated one
-SHOWN_DRIVERS = 3
+SHOWN_DRIVERS, LEAST_DRIVER = 3, 0.05  # so many at most, of at least so many nats
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Explanation:
         held = self.held_out
         lines = [f"{'Explanation':42}{'log evidence':>13}"]
         if held:
-            lines[0] += f"{'held out':>11}  less context-free"
+            lines[0] += f"{'held out':>11}  minus context-free"
         for name, title, evidence in rows:
             lines.append(f"{title:42}{evidence:>13}")
             if held:
@@ -91,7 +91,9 @@ class Explanation:
     def _drivers(self) -> list[str]:
         lines = []
         for title, sign in (("context-free", 1), ("regular", -1)):
-            ranked = [driver for driver in self.drivers[::sign] if sign * driver.log_ratio >= 0.05]
+            ranked = [
+                each for each in self.drivers[::sign] if sign * each.log_ratio >= LEAST_DRIVER
+            ]
             if ranked:
                 lines.append(f"Sequences that favour {title} grammars most, in nats for one copy:")
             lines += [

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +52,7 @@ class Driver:
     tokens: tuple[str, ...]
     count: int
     log_ratio: float
+    place: str | None = field(default=None, compare=False)  # where the first copy was read
 
 
 class Predicted(NamedTuple):
@@ -115,7 +116,8 @@ def drivers(corpus: Corpus, regular: Predicted, context_free: Predicted) -> tupl
     ratios, firsts = context_free.left_out - regular.left_out, _firsts(corpus)
     order, counts = np.argsort(-ratios, kind="stable"), Counter(corpus.sequences)
     chosen = (*order[ratios[order] > 0][:DRIVERS], *order[ratios[order] < 0][-DRIVERS:])
-    sequences = list(counts)
+    sequences, places = list(counts), corpus.places or [None] * len(corpus.sequences)
     return tuple(
-        Driver(firsts[i], sequences[i], counts[sequences[i]], float(ratios[i])) for i in chosen
+        Driver(firsts[i], sequences[i], counts[sequences[i]], float(ratios[i]), places[firsts[i]])
+        for i in chosen
     )
