@@ -88,16 +88,18 @@ def _novelty(rows: Rows) -> float:
 
 
 def _is_header(names: Sequence[str], body: Rows) -> bool:
-    """R leaves a first column without a name, and a sequence runs on past its own."""
-    worded = all(any(map(str.isalpha, name)) for name in names)
+    """A name may be several words, R leaves a first column without, and a sequence runs on."""
+    worded = sum(any(map(str.isalpha, name)) for name in names) > len(names) / 2
     if not worded or len("".join(names)) < 2 * len(names):
         return False
-    if len(names) == 1:
-        shaped = all(len(row) == 1 for row in body)
+    [(width, count)] = Counter(map(len, body)).most_common(1)
+    if len(names) == 1 or width == 1:
+        shaped = len(names) == width and count == len(body)
     else:
-        even = sum(len(row) - len(names) in (0, 1) for row in body) >= MOST * len(body)
+        even = count >= MOST * len(body) and len(names) >= width - 1
         named = leads_alone(body) and 2 * len({row[0] for row in body}) <= len(body)
-        shaped = even or (named and len(names) <= min(map(len, body)))
+        plain = all(name.replace("_", "").isalpha() for name in names)
+        shaped = even or (named and plain and len(names) <= min(map(len, body)))
     capitals = all(map(str.istitle, names)) and not all(map(str.istitle, body[-1]))
     hints = sum(role(name) is not None for name in names) + capitals
     # A rare phrase brings several new tokens at once, so a long row is no more of a surprise.

@@ -87,6 +87,7 @@ def test_lines_are_read_as_typed_or_refused(sequences):
         ("red\ta\tb\nblue\tb\nred\ta\ta\tc\n", "line 1: this is a tab-separated table"),
         ("May\nVogel,Rufe\nred one,a b c d\nblue,a b c\n", "line 2: this is a comma-separated"),
         (f"who what\n{ROWS}", "line 1: this is a table, with the columns 'who', 'what'"),
+        (f"Name des Vogels Ruf\n{ROWS}", "line 1: this is a table"),
         (f"Rufe im Mai\nVogel Ruf\n{ROWS}", "line 2: .* the columns 'Vogel', 'Ruf'"),
         ("Vogel ; Ruf\n" + ROWS.replace(" ", " ; "), "line 1: .* the columns 'Vogel', 'Ruf'"),
         ("Vogel Rufe\nx a b c\ny b a b\nx a a\ny c\n", "line 1: .* the columns 'Vogel', 'Rufe'"),
