@@ -1,6 +1,8 @@
 """Each estimator's error against particles and time, and the effect of truncating the sticks.
 
-Tiny cases have exact values. A corpus drawn from the prior has the middle of its sandwich.
+Tiny cases have exact values. A corpus drawn from the prior has the middle of its sandwich. A
+lexicon has neither, since words whose tokens share one analysis cannot be drawn forwards, and is
+judged by its largest `smc` runs, pooled.
 """
 
 from argparse import Namespace
@@ -9,71 +11,69 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import product
 from math import log
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from experiments.cases import add_drawing, drawn, searched
+from experiments.cases import add_drawing, add_search, drawn, searched
 from experiments.output import Output, Plot, conduct, parser_of
 from grammarnn import read_trees
 from grammarnn.cli.options import whole_number
 from grammarnn.corpora.corpus import Corpus
+from grammarnn.corpora.example_lexicon import example_lexicon
 from grammarnn.corpora.examples import LANGUAGES, RECURSIVE, generate
+from grammarnn.corpora.trees import Lexicon
 from grammarnn.inference.exact import exact
+from grammarnn.inference.pooling import pool
 from grammarnn.models.greibach.derivations import Derivations, Mode
 from grammarnn.models.greibach.prior import Prior, Problem
 from grammarnn.models.greibach.sandwich import sandwich
 from grammarnn.models.morphology.forest import Bank
 from grammarnn.models.morphology.prior import MorphologyPrior
 from grammarnn.workflows.jobs import Jobs
-from grammarnn.workflows.trials import Trial, fragment_trials, greibach_trials, truncation_trials
+from grammarnn.workflows.trials import Case, fragment_trials, greibach_trials, truncation_trials
 
 TINY = Corpus.of(["ab", "aabb", "ab", "aab"])
 WORDS = {"(N (N (N a) -er) -er)": 3, "(N (N a) -er)": 1, "(N a)": 4}
+MOST_POOLED = 8  # runs: `pool` sums over every resample
 QUICK = {
-    "particles": [8, 64],
-    "repeats": 2,
+    "particles": [8, 32],
+    "repeats": 1,
+    "words": 4,
     "sticks": [1, 8],
     "languages": ["abn"],
     "strings": 5,
-    "moves": 50_000,
-    "effort": 0.05,
+    "moves": 20_000,
+    "search": 0.05,
 }
 
 
-class Case(NamedTuple):
-    name: str
-    truth: float
-    gap: float  # of the sandwich
-    trials: list[Trial]
-
-
-def _greibach(regular: bool, tiny: bool, options: Namespace, rng: Generator) -> tuple[Any, ...]:
+def _greibach(regular: bool, tiny: bool, options: Namespace, rng: Generator) -> Case:
+    name = "regular" if regular else "context-free"
     if tiny:
         problem = Problem(TINY, Prior.of(options.prior), regular)
-        lower = upper = exact(problem).log_evidence
+        known = f"{name}, tiny", "exact", exact(problem).log_evidence, 0.0
     else:
         simulated = drawn(options, regular, rng)
-        problem, bounds = simulated.problem, sandwich(simulated, options.moves, rng)
-        lower, upper = bounds.lower, bounds.upper
-    name = "regular" if regular else "context-free"
-    mode = searched(problem.corpus, problem.prior, options.effort, rng)[name][0]
-    return (
-        f"{name}, {'tiny' if tiny else 'drawn'}",
-        (lower + upper) / 2,
-        upper - lower,
-        greibach_trials(problem, mode, options.particles, options.repeats, rng),
-    )
+        problem, (lower, _, upper, *_) = simulated.problem, sandwich(simulated, options.moves, rng)
+        known = f"{name}, drawn", "sandwich", (lower + upper) / 2, upper - lower
+    mode = searched(problem.corpus, problem.prior, options.search, rng)[name][0]
+    return Case(*known, greibach_trials(problem, mode, options.particles, options.repeats, rng))
 
 
-def _fragment(options: Namespace, rng: Generator) -> tuple[Any, ...]:
-    bank, prior = Bank(read_trees(WORDS)), MorphologyPrior()
-    # Only the tests have an enumeration of this model's seatings.
-    states = import_module("tests.morphology.oracles").enumerate_states
-    truth = log(sum(states(bank.trees, bank.counts, prior).values()))
+def _fragment(tiny: bool, options: Namespace, rng: Generator) -> Case:
+    words, prior = [*example_lexicon().counts.items()], MorphologyPrior()
+    some = Lexicon(dict(words[index] for index in rng.permutation(len(words))[: options.words]))
+    bank = Bank(read_trees(WORDS) if tiny else some)
     trials = fragment_trials(bank, prior, options.particles, options.repeats, rng)
-    return "fragment grammar, tiny", truth, 0.0, trials
+    if tiny:  # only the tests have an enumeration of this model's seatings
+        states = import_module("tests.morphology.oracles").enumerate_states
+        truth = log(sum(states(bank.trees, bank.counts, prior).values()))
+        return Case("fragment grammar, tiny", "exact", truth, 0.0, trials)
+    best = "smc", max(options.particles)
+    runs = [each.log_evidence for each in trials if (each.estimator, each.size) == best]
+    return Case("fragment grammar, lexicon", "smc", *pool(runs[:MOST_POOLED]), trials)
 
 
 def _truncated(
@@ -98,7 +98,8 @@ def _truncated(
 def _errors(case: Case) -> Iterator[dict[str, Any]]:
     groups = defaultdict(list)
     for trial in case.trials:
-        groups[trial.estimator, trial.size].append((trial.log_evidence - case.truth, trial.seconds))
+        error = trial.log_evidence - case.log_evidence
+        groups[trial.estimator, trial.size].append((error, trial.seconds))
     for (estimator, size), results in sorted(groups.items()):
         errors, seconds = np.transpose(results)
         yield {
@@ -116,10 +117,11 @@ def study(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> Non
     calls: list[tuple[Any, ...]] = [
         (*kind, options, own) for kind, own in zip(kinds, rng.spawn(4), strict=True)
     ]
-    found = [*jobs.map("greibach", _greibach, calls)]
-    found += jobs.map("fragment", _fragment, [(options, rng)], here=True)
-    cases = [Case(*each) for each in found]
-    output.table("cases", [{"case": c.name, "log evidence": c.truth, "gap": c.gap} for c in cases])
+    cases = [*jobs.map("greibach", _greibach, calls)]
+    calls = [(tiny, options, *rng.spawn(1)) for tiny in (True, False)]
+    cases += jobs.map("fragment", _fragment, calls)
+    columns = "case", "reference", "log evidence", "gap or error"
+    output.table("cases", [dict(zip(columns, case[:-1], strict=True)) for case in cases])
     rows = [each for case in cases for each in _errors(case)]
     output.table("errors", rows)
     plot = Plot("particles", "r.m.s. error", "estimator", "case", ("log", "log"))
@@ -137,12 +139,13 @@ def study(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> Non
 def main(argv: Sequence[str] | None = None) -> None:
     parser = parser_of(__doc__)
     add, count = parser.add_argument, whole_number(1)
-    add("--particles", type=whole_number(8), nargs="+", default=[8, 64, 512, 4096], help="to try")
-    add("--repeats", type=count, default=10, help="of each run")
+    add("--particles", type=whole_number(8), nargs="+", default=[8, 32, 128, 512], help="to try")
+    add("--repeats", type=count, default=4, help="of each run")
     add("--sticks", type=count, nargs="+", default=[1, 2, 4, 8, 16], help="truncations to try")
     add("--languages", nargs="+", choices=LANGUAGES, default=["anbn", "reber"], help="to try on")
-    add("--effort", type=float, default=1.0, help="of the searches; 1 is normal")
-    add_drawing(parser)
+    add("--words", type=count, default=60, help="taken from the example lexicon")
+    add_search(parser)
+    add_drawing(parser, 1_000_000)
     conduct("estimators", study, parser, QUICK, argv)
 
 

@@ -1,27 +1,32 @@
-"""`smc` on 100 strings of each generated language, checked from below and from above.
+"""`smc` on strings of each generated language, checked from below and from above.
 
 Each seed draws new strings. From below: the evidence cannot be less than the joint probability of
 the generating derivations, or for the regular class of those derivations with the stack as the
 state. From above, on the first seed: long SMC runs with no anchor, wherever they agree.
 """
 
-import time
-from argparse import ArgumentParser
+from argparse import Namespace
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from numpy.random import Generator
 
-from experiments.reference import header, row
-from grammarnn import Comparison, Prior, compare
+from experiments.cases import add_effort, add_prior, compared
+from experiments.output import Output, Plot, conduct, parser_of
+from grammarnn.cli.options import whole_number
+from grammarnn.compiled import compile_once
 from grammarnn.corpora.examples import LANGUAGES, Generated, WeightedRules, generate
 from grammarnn.inference.pooling import pool
 from grammarnn.models.greibach.derivations import Derivations
 from grammarnn.models.greibach.joint import log_joint
 from grammarnn.models.greibach.particles import sample
-from grammarnn.models.greibach.prior import Problem
+from grammarnn.models.greibach.prior import Prior, Problem
 from grammarnn.models.greibach.seeds import stacks, through
+from grammarnn.workflows.compare import exercise_kernels
+from grammarnn.workflows.jobs import Jobs
 
 #: Languages with rules of four and five non-terminals.
 LONG_RULES: Mapping[str, WeightedRules] = {
@@ -41,6 +46,11 @@ LONG_RULES: Mapping[str, WeightedRules] = {
     },
 }
 ALL = {**LANGUAGES, **LONG_RULES}
+CLASSES = ("regular", "context-free")
+PLAIN_RUNS, PLAIN_MOVES = 4, 4.0
+QUICK = {"languages": ["abn"], "strings": 8, "seeds": 1, "particles": 50, "effort": "quick"}
+
+Row = dict[str, Any]
 
 
 def floors(generated: Generated, prior: Prior) -> tuple[float, float]:
@@ -54,72 +64,75 @@ def floors(generated: Generated, prior: Prior) -> tuple[float, float]:
     )
 
 
-def _plain(problem: Problem, particles: int, seed: int) -> float:
-    return sample(problem, None, particles, 4.0, np.random.default_rng(seed))[1].log_evidence
+def _sample(language: str, seed: int, estimator: str, options: Namespace) -> Row:
+    generated, prior = generate(ALL[language], options.strings, seed), Prior.of(options.prior)
+    result = compared(generated.corpus, prior, options.effort, seed, estimator)
+    found = result.regular.log_evidence, result.context_free.log_evidence
+    row = {"language": language, "seed": seed, "verdict": result.verdict}
+    row |= {"log Bayes factor": result.log_bayes_factor, "error": result.error}
+    for name, evidence, floor in zip(CLASSES, found, floors(generated, prior), strict=True):
+        row |= {name: evidence, f"{name}, over floor": evidence - floor}
+    return row
 
 
-def _evidences(result: Comparison) -> np.ndarray:
-    return np.array([result.regular.log_evidence, result.context_free.log_evidence])
+def _summary(rows: Sequence[Row]) -> Row:
+    verdicts = Counter(each["verdict"] for each in rows).most_common()
+    factors = [each["log Bayes factor"] for each in rows]
+    margins = (f"{name}, over floor" for name in CLASSES)
+    return {
+        "language": rows[0]["language"],
+        "verdicts": ", ".join(f"{count} {verdict}" for verdict, count in verdicts),
+        "log Bayes factors": f"{min(factors):.1f} to {max(factors):.1f}",
+        "greatest error": max(each["error"] for each in rows),
+    } | {f"least: {margin}": min(each[margin] for each in rows) for margin in margins}
 
 
-def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("languages", nargs="*", default=list(ALL))
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--particles", type=int, default=2000, help="of each run with no anchor")
-    parser.add_argument("--iwelbo", action="store_true", help="run it too, on the first seed")
-    parser.add_argument("--prior")
-    parser.add_argument("--effort", default="normal")
-    parser.add_argument("--jobs", type=int)
-    options = parser.parse_args()
-    prior, firsts = Prior.of(options.prior), {}
-    settings = {"prior": prior, "effort": options.effort, "jobs": options.jobs}
+def _unanchored(first: Row, name: str, options: Namespace) -> Row:
+    corpus = generate(ALL[first["language"]], options.strings, first["seed"]).corpus
+    problem = Problem(corpus, Prior.of(options.prior), name == "regular")
+    streams = (np.random.default_rng(options.seed + run) for run in range(PLAIN_RUNS))
+    runs = (sample(problem, None, options.particles, PLAIN_MOVES, rng)[1] for rng in streams)
+    plain = [run.log_evidence for run in runs]
+    return {
+        "language": first["language"],
+        "class": name,
+        "smc": first[name],
+        "no anchor, less smc": pool(plain)[0] - first[name],
+        "range of its runs": np.ptp(plain),
+    }
 
-    header(
-        "Language",
-        "Verdicts",
-        "Log Bayes factors",
-        "Greatest error",
-        "Least margin over the floor: regular",
-        "context-free",
-        "Longest run (s)",
-    )
-    for name in options.languages:
-        results, margins, seconds = [], [], []
-        for seed in range(options.seeds):
-            generated, start = generate(ALL[name], 100, seed), time.perf_counter()
-            results.append(compare(generated.corpus, seed=seed, **settings))
-            seconds.append(time.perf_counter() - start)
-            margins.append(_evidences(results[-1]) - floors(generated, prior))
-        firsts[name] = _evidences(results[0])
-        verdicts = Counter(result.verdict for result in results).most_common()
-        factors = [result.log_bayes_factor for result in results]
-        row(
-            name,
-            ", ".join(f"{count} {verdict}" for verdict, count in verdicts),
-            f"{min(factors):.1f} to {max(factors):.1f}",
-            max(result.error for result in results),
-            *np.min(margins, axis=0),
-            max(seconds),
-        )
 
-    header(
-        "Language",
-        "Class",
-        "smc",
-        "No anchor, less smc",
-        "Range of its 4 seeds",
-        "iwelbo, less smc",
-    )
-    for name, found in firsts.items():
-        corpus, gaps = generate(ALL[name], 100, 0).corpus, ["not run"] * 2
-        if options.iwelbo:
-            gaps = list(_evidences(compare(corpus, estimator="iwelbo", seed=0, **settings)) - found)
-        for side, label in enumerate(("regular", "context-free")):
-            problem = Problem(corpus, prior, side == 0)
-            calls = (delayed(_plain)(problem, options.particles, seed) for seed in range(4))
-            plain = Parallel(options.jobs or -1)(calls)
-            row(name, label, found[side], pool(plain)[0] - found[side], np.ptp(plain), gaps[side])
+def study(options: Namespace, _: Generator, jobs: Jobs, output: Output) -> None:
+    compile_once(exercise_kernels)
+    seeds = range(options.seed, options.seed + options.seeds)
+    calls = [(*each, "smc", options) for each in product(options.languages, seeds)]
+    rows = list(jobs.map("samples", _sample, calls))
+    output.table("samples", rows, shown=False)
+    plot = Plot("seed", "log Bayes factor", "verdict", "language", joined=False)
+    output.figure("samples", rows, plot)
+    groups = [rows[start : start + len(seeds)] for start in range(0, len(rows), len(seeds))]
+    output.table("languages", [*map(_summary, groups)])
+    sides = [(group[0], name, options) for group, name in product(groups, CLASSES)]
+    checks = list(jobs.map("no anchor", _unanchored, sides))
+    if options.iwelbo:
+        calls = [(language, options.seed, "iwelbo", options) for language in options.languages]
+        bounds = jobs.map("iwelbo", _sample, calls)
+        for check, (bound, name) in zip(checks, product(bounds, CLASSES), strict=True):
+            check["iwelbo, less smc"] = bound[name] - check["smc"]
+    output.table("from_above", checks)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = parser_of(__doc__)
+    add, count = parser.add_argument, whole_number(1)
+    add("--languages", nargs="+", choices=ALL, default=list(ALL), help="to sample")
+    add("--strings", type=count, default=100, help="in a sample")
+    add("--seeds", type=count, default=10, help="samples of each language")
+    add("--particles", type=count, default=2000, help="of each run with no anchor")
+    add("--iwelbo", action="store_true", help="run it too, on the first seed")
+    add_prior(parser)
+    add_effort(parser)
+    conduct("languages", study, parser, QUICK, argv)
 
 
 if __name__ == "__main__":

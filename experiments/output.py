@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.transforms import Affine2D
 
 from experiments.reference import header, row
 from grammarnn.cli.options import add_jobs, add_run_folder, add_seed
@@ -32,6 +33,7 @@ class Plot(NamedTuple):
     scales: tuple[str, str] = ("linear", "linear")
     interval: tuple[str, str] | None = None
     joined: bool = True
+    one_scale: bool = False  # for the y axes of all panels
 
 
 class Output:
@@ -62,7 +64,9 @@ class Output:
                     tag = "/".join(filter(None, (name, panel, line)))
                     self._monitor.scalar(tag, each[plot.y], round(each[plot.x]))
         lines = list(dict.fromkeys(str(each[plot.line]) for each in rows))
-        drawn = draw({name: partial(_draw, dict(sorted(panels.items())), lines, plot)})[name]
+        titles = dict.fromkeys(str(each[plot.panel]) if plot.panel else "" for each in rows)
+        ordered = {title: panels[title] for title in titles}
+        drawn = draw({name: partial(_draw, ordered, lines, plot)})[name]
         self._run.write_text(f"{name}.svg", drawn.svg.decode())
 
 
@@ -70,7 +74,7 @@ def _cell(value: object) -> object:
     """Two decimals, unless they would show a number as 0 or 1 that is not."""
     if isinstance(value, float) and 0 < abs(value) < 0.1:
         return f"{value:.2g}"
-    return f"{value:.5f}" if isinstance(value, float) and 0.9 < value < 1 else value
+    return f"{value:.5f}" if isinstance(value, float) and 0.99 < value < 1 else value
 
 
 def _draw(
@@ -81,13 +85,17 @@ def _draw(
     handles = {}
     for axes, (title, lines) in zip(places, panels.items(), strict=False):
         axes.set(title=title, xlabel=plot.x, ylabel=plot.y)
-        for name, points in lines.items():
+        if plot.one_scale:
+            axes.sharey(places[0])
+        for place, (name, points) in enumerate(lines.items()):
             x, y = ([each[column] for each in points] for column in (plot.x, plot.y))
             colour, line = f"C{names.index(name)}", "-" if plot.joined else ""
             (handles[name],) = axes.plot(x, y, f"o{line}", color=colour, ms=2.5, lw=1)
             if plot.interval:
                 low, high = ([each[column] for each in points] for column in plot.interval)
-                axes.vlines(x, low, high, color=colour, lw=0.8)
+                bars = axes.vlines(x, low, high, color=colour, lw=0.8)
+                aside = 2 * place + 1 - len(lines)  # so that no bar hides another
+                bars.set_transform(axes.transData + Affine2D().translate(aside, 0))
         for axis, scale in zip((axes.xaxis, axes.yaxis), plot.scales, strict=True):
             if scale != "linear":
                 axes.set(**{f"{axis.axis_name}scale": scale})

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from experiments.cases import searched
+from experiments.cases import add_search, searched
 from experiments.output import Output, Plot, conduct, parser_of
 from grammarnn.cli.options import whole_number
 from grammarnn.corpora.corpus import Corpus
@@ -29,39 +29,40 @@ CELLS = [
 ]
 MODELS = [(Prior(m1, m2, arity, arity), name == "regular") for name, m1, m2, arity in CELLS]
 TRUNCATIONS = [2**power for power in range(11)]
+CORPORA = ["example:anbn", "example:reber", "example:abn"]
 SCATTERED = 20  # grammars of each cell, in the figure of agreement
-QUICK = {"grammars": 10, "strings": 200, "plain": 1, "posterior": ["example:anbn"], "effort": 0.05}
+QUICK = {"grammars": 10, "strings": 200, "plain": 1, "posterior": ["example:anbn"], "search": 0.05}
 
 Row = dict[str, Any]
 
 
-def _lengths(table: np.ndarray) -> Row:
-    summary = census.summarise(table)
-    low, high = np.nanquantile(summary.mean, [0.025, 0.975])
+def _figures(taken: census.Census) -> Row:
+    """Means over the grammars, exact unless they are called simulated."""
+    simulated, exact = census.summarise(taken.counts), census.summarise(taken.chances)
+    errors = np.sqrt(exact.variance / np.maximum(taken.counts[:, :-1].sum(1), 1))
+    low, high = np.nanquantile(exact.mean, [0.025, 0.975])
     return {
-        "mean length": np.nanmean(summary.mean),
+        "mean length": np.nanmean(exact.mean),
         "2.5%": low,
         "97.5%": high,
-        "median length": np.nanmean(summary.median),
-        "ends by 100": summary.ended.mean(),
-    }
-
-
-def _cell(
-    model: tuple[Prior, bool], grammars: int, strings: int, rng: Generator
-) -> tuple[Row, Any]:
-    """Means over the grammars, and some grammars' exact and simulated mean lengths."""
-    taken = census.prior_census(*model, grammars, strings, rng)
-    simulated, exact = census.summarise(taken.counts), census.summarise(taken.chances)
-    errors = np.sqrt(exact.variance / np.maximum(simulated.ended * strings, 1))
-    return _lengths(taken.chances) | {
+        "median length": np.nanmean(exact.median),
+        "ends by 100": exact.ended.mean(),
         "extinction": taken.extinction.mean(),
         "simulated mean": np.nanmean(simulated.mean),
         "simulated median": np.nanmean(simulated.median),
         "simulated ends": simulated.ended.mean(),
         "means within 2 errors": np.mean(abs(simulated.mean - exact.mean) <= 2 * errors),
         "least p-value": census.agreement(taken).min(),
-    }, np.c_[exact.mean, simulated.mean][:SCATTERED]
+    }
+
+
+def _cell(
+    model: tuple[Prior, bool], grammars: int, strings: int, rng: Generator
+) -> tuple[Row, np.ndarray]:
+    """Its figures, and some grammars' exact and simulated mean lengths."""
+    taken = census.prior_census(*model, grammars, strings, rng)
+    means = [census.summarise(table[:SCATTERED]).mean for table in (taken.chances, taken.counts)]
+    return _figures(taken), np.transpose(means)
 
 
 def _prior(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> None:
@@ -79,12 +80,14 @@ def _prior(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> No
     for each in lines:
         each["panel"] = f"{each['class']}, m2 = {each['m2']}"
         each["line"] = f"rate or p = {each['rate or p']}"
-    plot = Plot("m1", "mean length", "line", "panel")
-    output.figure("mean_length", lines, plot._replace(interval=("2.5%", "97.5%")))
+    plot = Plot("m1", "mean length", "line", "panel", one_scale=True)
+    spread = plot._replace(scales=("linear", "log"), interval=("2.5%", "97.5%"))
+    output.figure("mean_length", lines, spread)
     output.figure("median_length", lines, plot._replace(y="median length"))
     branching = [each for each in lines if each["class"] != "regular"]
     output.figure("extinction", branching, plot._replace(y="extinction"))
-    output.figure("agreement", points, Plot("exact mean", "simulated mean", "class", joined=False))
+    plot = Plot("exact mean", "simulated mean", "class", scales=("log", "log"), joined=False)
+    output.figure("agreement", points, plot)
     count = len(CELLS) * options.grammars
     agreement = {
         "grammars": count,
@@ -116,12 +119,10 @@ def _speed(options: Namespace, wall: float, processor: float, rng: Generator) ->
 
 def _posterior(corpus: Corpus, options: Namespace, rng: Generator) -> tuple[list[Row], np.ndarray]:
     rows = []
-    for name, modes in searched(corpus, Prior(), options.effort, rng).items():
+    for name, modes in searched(corpus, Prior(), options.search, rng).items():
         posterior = posterior_of(Problem(corpus, Prior(), name == "regular"), modes, 1.0, rng)
-        counts = census.posterior_counts(
-            posterior, options.grammars, options.strings // 10 + 1, rng
-        )
-        rows.append({"class": name} | _lengths(counts))
+        taken = census.posterior_census(posterior, options.grammars, options.strings, rng)
+        rows.append({"class": name} | _figures(taken))
     return rows, posterior_all_pass(posterior, TRUNCATIONS, rng)
 
 
@@ -137,7 +138,7 @@ def study(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> Non
         for m2, rate in product(CONCENTRATIONS, ARITIES["context-free"][::2])
     }
     rows = []
-    results = jobs.map("posteriors", _posterior, calls, here=len(calls) < 3)
+    results = jobs.map("posteriors", _posterior, calls, here=len(calls) < 4)
     for source, (found, curve) in zip(options.posterior, results, strict=True):
         rows += [{"corpus": source} | each for each in found]
         curves["posterior", source] = curve
@@ -150,7 +151,7 @@ def study(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> Non
     ]
     output.table("mean_arity", chances, shown=False)
     plot = Plot("non-terminals", "all mean arities at most 1", "case", "under", ("log", "linear"))
-    output.figure("mean_arity", chances, plot)
+    output.figure("mean_arity", chances, plot._replace(one_scale=True))
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -159,8 +160,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--grammars", type=count, default=500, help="in each cell")
     add("--strings", type=count, default=3000, help="from each grammar")
     add("--plain", type=whole_number(0), default=4, help="grammars a cell to time plainly")
-    add("--posterior", nargs="*", default=["example:anbn", "example:reber"], help="corpora")
-    add("--effort", type=float, default=1.0, help="of their searches; 1 is normal")
+    add("--posterior", nargs="*", default=CORPORA, help="corpora")
+    add_search(parser)
     conduct("prior_study", study, parser, QUICK, argv)
 
 

@@ -10,22 +10,19 @@ from typing import Any
 
 from numpy.random import Generator
 
+from experiments.cases import add_effort, add_prior, compared
 from experiments.output import Output, Plot, conduct, parser_of
 from grammarnn.cli.options import whole_number
 from grammarnn.compiled import compile_once
 from grammarnn.corpora.examples import LANGUAGES, example
-from grammarnn.models.greibach.prior import Prior
-from grammarnn.workflows.compare import exercise_kernels, weigh
-from grammarnn.workflows.comparison import Settings
-from grammarnn.workflows.effort import EFFORTS
+from grammarnn.workflows.compare import exercise_kernels
 from grammarnn.workflows.jobs import Jobs
 
 QUICK = {"languages": ["anbn"], "sizes": [15], "samples": 1, "effort": "quick"}
 
 
 def _compared(language: str, seed: int, size: int, options: Namespace) -> dict[str, Any]:
-    settings = Settings("smc", Prior.of(options.prior), options.effort, seed, "cpu")
-    result = weigh(example(language, size, seed), settings)
+    result = compared(example(language, size, seed), options.prior, options.effort, seed)
     return {
         "language": language,
         "seed": seed,
@@ -57,8 +54,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--languages", nargs="+", choices=LANGUAGES, default=list(LANGUAGES), help="to sample")
     add("--sizes", type=count, nargs="+", default=[5, 10, 20, 50, 100, 200], help="strings")
     add("--samples", type=count, default=3, help="of each language")
-    add("--prior", help="pinned hyperparameters, as for compare")
-    add("--effort", choices=EFFORTS, default="normal", help="of each comparison")
+    add_prior(parser)
+    add_effort(parser)
     conduct("sample_size", study, parser, QUICK, argv)
 
 

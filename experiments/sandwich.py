@@ -8,26 +8,23 @@ from typing import Any
 
 from numpy.random import Generator
 
-from experiments.cases import add_drawing, drawn
+from experiments.cases import add_drawing, add_effort, compared, drawn
 from experiments.output import Output, Plot, conduct, parser_of
 from grammarnn.cli.options import whole_number
 from grammarnn.compiled import compile_once
-from grammarnn.models.greibach.prior import Prior
 from grammarnn.models.greibach.sandwich import sandwich
-from grammarnn.workflows.compare import exercise_kernels, weigh
-from grammarnn.workflows.comparison import Settings
-from grammarnn.workflows.effort import EFFORTS
+from grammarnn.workflows.compare import exercise_kernels
 from grammarnn.workflows.jobs import Jobs
 
-QUICK = {"corpora": 1, "strings": 5, "moves": 100_000, "effort": "quick"}
+QUICK = {"corpora": 1, "strings": 5, "moves": 30_000, "effort": "quick"}
 
 
 def _corpus(index: int, options: Namespace, rng: Generator) -> dict[str, Any]:
     regular, start = index % 2 == 0, time.process_time()
-    settings = Settings("smc", Prior.of(options.prior), options.effort, options.seed, "cpu")
     simulated = drawn(options, regular, rng)
     bounds = sandwich(simulated, options.moves, rng)
-    bounded, result = time.process_time(), weigh(simulated.problem.corpus, settings)
+    bounded = time.process_time()
+    result = compared(simulated.problem.corpus, options.prior, options.effort, options.seed)
     evidence = result.regular if regular else result.context_free
     return {
         "corpus": index,
@@ -68,9 +65,9 @@ def study(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> Non
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = parser_of(__doc__)
-    parser.add_argument("--corpora", type=whole_number(1), default=8, help="to draw")
-    parser.add_argument("--effort", choices=EFFORTS, default="normal", help="of smc")
-    add_drawing(parser)
+    parser.add_argument("--corpora", type=whole_number(1), default=6, help="to draw")
+    add_effort(parser)
+    add_drawing(parser, 4_000_000)
     conduct("sandwich", study, parser, QUICK, argv)
 
 

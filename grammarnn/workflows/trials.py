@@ -39,6 +39,16 @@ class Trial(NamedTuple):
     left_out: float = 0.0
 
 
+class Case(NamedTuple):
+    """Runs of the estimators on one problem, and the log evidence that they are judged by."""
+
+    name: str
+    reference: str  # where that figure comes from
+    log_evidence: float
+    doubt: float  # a sandwich's gap, or a standard error
+    trials: list[Trial]
+
+
 def _trials(
     runs: Mapping[str, Callable[[int], float]],
     guided: Callable[[int], Weighed],

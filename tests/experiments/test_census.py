@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import poisson
 
 from grammarnn import analyze
+from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.examples import LANGUAGES, generate
 from grammarnn.models.greibach import census
 from grammarnn.models.greibach.arities import at_most_one, posterior_all_pass, prior_all_pass
@@ -14,7 +15,13 @@ from grammarnn.models.greibach.derivations import Derivations
 from grammarnn.models.greibach.hyperparameters import Pins
 from grammarnn.models.greibach.posterior import Posterior
 from grammarnn.models.greibach.prior import Prior, Problem
-from grammarnn.models.greibach.skeletons import draw_skeleton, extinction, length_chances
+from grammarnn.models.greibach.simulation import restaurants_of, simulate
+from grammarnn.models.greibach.skeletons import (
+    draw_skeleton,
+    extinction,
+    length_chances,
+    posterior_skeleton,
+)
 
 LOPSIDED = Prior(m1=0.7, m2=2.0, p=0.65, rate=0.9)
 classes = pytest.mark.parametrize("regular", [True, False])
@@ -37,9 +44,9 @@ def as_text(skeleton):
 
 
 def test_lengths_and_extinction_equal_the_exact_analysis():
-    rng, found = np.random.default_rng(0), []
+    rng, found, pins = np.random.default_rng(0), [], Pins(False, 0.5, 1.0, 1.3, 1.0)
     for _ in range(8):
-        skeleton, chances = draw_skeleton(Pins(False, 0.5, 1.0, 1.3, 1.0), rng), np.zeros(13)
+        skeleton, chances = draw_skeleton(pins, np.zeros(0), rng), np.zeros(13)
         found.append(extinction(skeleton, length_chances(skeleton, chances)))
         result = analyze(as_text(skeleton), lengths=12).to_json()
         assert found[-1] == pytest.approx(result["termination_probability"], abs=1e-8)
@@ -72,6 +79,22 @@ def test_the_sticks_give_the_lengths_of_the_urn_process(regular):
     assert (abs(ours.mean(0) - theirs.mean(0)) < 3.5 * errors).all()
 
 
+@pytest.mark.parametrize(
+    ("regular", "symbols", "arities"),
+    [(True, [0, 1, 2, 1, 0], [1, 1, 1, 0, 0]), (False, [0, 1, 2, 1, 0], [3, 0, 0, 0, 0])],
+)
+def test_posterior_grammars_give_the_lengths_of_the_urns_that_follow_the_data(
+    regular, symbols, arities
+):
+    rng, draw = np.random.default_rng(5), Derivations(*np.array([symbols, arities], np.int32))
+    posterior = Posterior(Problem(Corpus.of(["abab", "a"]), LOPSIDED, regular), [draw])
+    seated, exact = restaurants_of(posterior.seating(draw, rng), regular), np.zeros((1000, 9))
+    for chances in exact:
+        length_chances(posterior_skeleton(seated, rng), chances)
+    firsts = [simulate(seated, 1, 8, rng).attempts[0] for _ in range(6000)]
+    assert exact.mean(0) == pytest.approx(np.roll(np.bincount(firsts), -1) / 6000, abs=0.025)
+
+
 def test_a_summary_is_given_that_the_string_is_short():
     summary = census.summarise(np.array([[1, 0, 3, 4], [0, 0, 0, 5]]))
     assert [column[0] for column in summary] == [2.5, 0.75, 3, 0.5]
@@ -101,7 +124,9 @@ def test_the_posterior_has_the_lengths_and_arities_of_its_language(language, pas
     corpus, symbols, arities = generate(LANGUAGES[language], 100, 0)
     posterior = Posterior(Problem(corpus, Prior(), False), [Derivations(symbols, arities)] * 4)
     rng = np.random.default_rng(4)
-    summary = census.summarise(census.posterior_counts(posterior, 40, 200, rng))
+    taken = census.posterior_census(posterior, 40, 200, rng)
+    summary = census.summarise(taken.chances)
+    assert taken.extinction.mean() > 0.99
     assert summary.mean.mean() == pytest.approx(corpus.tokens / 100, rel=0.08)
     chances = posterior_all_pass(posterior, [0, 1, 1000], rng)
     assert (chances[0] > 0.3, chances[2] < 1e-6) == (passes, True)

@@ -6,7 +6,14 @@ from xml.etree import ElementTree
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from experiments import estimators, prior_study, sample_size, sandwich
+from experiments import estimators, exact_values, languages, prior_study, sample_size, sandwich
+from grammarnn.workflows.effort import EFFORTS
+
+
+@pytest.fixture(autouse=True)
+def less_work(monkeypatch):
+    """These corpora are so small that a sixth of the quick effort does."""
+    monkeypatch.setitem(EFFORTS, "quick", EFFORTS["quick"]._replace(replicates=2, rounds=(0.1,)))
 
 
 def run(module, folder, figures, *options):
@@ -41,7 +48,7 @@ def test_the_sandwich(tmp_path):
 
 def test_the_estimators(tmp_path):
     tables = run(estimators, tmp_path, ["error_by_particles", "error_by_time", "truncation"])
-    tiny = [row for row in tables["errors"] if "tiny" in row["case"] and row["particles"] == "64"]
+    tiny = [row for row in tables["errors"] if "tiny" in row["case"] and row["particles"] == "32"]
     assert len(tiny) == 5 + 5 + 4
     for row in tiny:
         if row["estimator"] in ("ELBO", "iwelbo"):
@@ -50,6 +57,17 @@ def test_the_estimators(tmp_path):
             assert float(row["r.m.s. error"]) < 1.5
     few, many = tables["truncation"][:2]
     assert float(few["mass left out"]) > float(many["mass left out"])
+
+
+def test_the_exact_values(tmp_path, shared):
+    (row,) = run(exact_values, tmp_path, ["errors"])["ranges"]
+    assert -1e-6 < float(row["least error"]) <= float(row["greatest error"]) < 1e-6
+
+
+def test_the_languages(tmp_path):
+    tables = run(languages, tmp_path, ["samples"])
+    assert float(tables["languages"][0]["least: regular, over floor"]) > -0.5
+    assert [abs(float(row["no anchor, less smc"])) < 1 for row in tables["from_above"]] == [1, 1]
 
 
 def test_the_sample_size_study_and_that_its_folder_is_not_overwritten(tmp_path, capsys):

@@ -28,7 +28,8 @@ def at_most_one(m2: float, rate: float, uses: Sequence[int] | np.ndarray = ()) -
     scaled = np.exp(np.arange(-30 - np.log1p(total), 30, step))[:, None] * (arities - 1)
     values = np.sin(np.arctan(scaled) @ shapes) * np.exp(-np.log1p(scaled**2) @ shapes / 2)
     beyond = values[-1] / np.expm1(total * step)  # the integrand has become geometric
-    return float(np.clip(0.5 - (values.sum() + beyond) * step / np.pi, 0, 1))
+    chance = 0.5 - (values.sum() + beyond) * step / np.pi
+    return float(np.clip(chance.round(12), 0, 1))  # further digits are rounding error
 
 
 def prior_all_pass(m2: float, rate: float, truncations: Sequence[int]) -> np.ndarray:

@@ -15,12 +15,14 @@ from grammarnn.corpora.corpus import Corpus
 from grammarnn.models.greibach.hyperparameters import Pins, pins_of
 from grammarnn.models.greibach.posterior import Posterior
 from grammarnn.models.greibach.prior import Prior, Problem
-from grammarnn.models.greibach.simulation import restaurants_of, simulate
+from grammarnn.models.greibach.simulation import restaurants_of
 from grammarnn.models.greibach.skeletons import (
+    Skeleton,
     count_lengths,
     draw_skeleton,
     extinction,
     length_chances,
+    posterior_skeleton,
 )
 from grammarnn.models.greibach.urns import Urns
 
@@ -42,31 +44,46 @@ class Summary(NamedTuple):
     ended: np.ndarray  # the share of strings of at most LONGEST tokens
 
 
+def _blank(grammars: int) -> Census:
+    shape = grammars, LONGEST + 1
+    return Census(np.zeros(shape, np.int64), np.zeros(shape), np.zeros(grammars))
+
+
+@kernel
+def _enter(
+    census: Census, grammar: int, skeleton: Skeleton, strings: int, exact: bool, rng: Generator
+) -> None:
+    count_lengths(skeleton, strings, census.counts[grammar], rng)
+    if exact:
+        ended = length_chances(skeleton, census.chances[grammar])
+        census.extinction[grammar] = extinction(skeleton, ended)
+
+
 @kernel
 def _take(census: Census, pins: Pins, strings: int, exact: bool, rng: Generator) -> None:
     for grammar in range(len(census.counts)):
-        skeleton = draw_skeleton(pins, rng)
-        count_lengths(skeleton, strings, census.counts[grammar], rng)
-        if exact:
-            ended = length_chances(skeleton, census.chances[grammar])
-            census.extinction[grammar] = extinction(skeleton, ended)
+        _enter(census, grammar, draw_skeleton(pins, np.zeros(0), rng), strings, exact, rng)
 
 
 def prior_census(
     prior: Prior, regular: bool, grammars: int, strings: int, rng: Generator, exact: bool = True
 ) -> Census:
     """For a prior that pins m1, m2 and the arity. Without `exact`, all but the counts is 0."""
-    pins, shape = pins_of(Problem(Corpus((), ()), prior, regular)), (grammars, LONGEST + 1)
+    pins, census = pins_of(Problem(Corpus((), ()), prior, regular)), _blank(grammars)
     if np.isnan([pins.m1, pins.m2, pins.arity]).any():
         raise ValueError("a census needs m1, m2 and the arity's parameter pinned")
-    census = Census(np.zeros(shape, np.int64), np.zeros(shape), np.zeros(grammars))
     _take(census, pins, strings, exact, rng)
     return census
 
 
-def _tallied(lengths: np.ndarray | list[int]) -> np.ndarray:
-    """A table's row, from lengths that are 0 for a string that was too long."""
-    return np.roll(np.bincount(lengths, minlength=LONGEST + 1), -1)
+def posterior_census(posterior: Posterior, grammars: int, strings: int, rng: Generator) -> Census:
+    """For grammars from each of the draws in turn."""
+    seatings, census = (posterior.seating(draw, rng) for draw in posterior.draws), _blank(grammars)
+    draws = [restaurants_of(seating, posterior.problem.regular) for seating in seatings]
+    for grammar in range(grammars):
+        skeleton = posterior_skeleton(draws[grammar % len(draws)], rng)
+        _enter(census, grammar, skeleton, strings, True, rng)
+    return census
 
 
 def plain_counts(
@@ -75,17 +92,7 @@ def plain_counts(
     """A table of simulated lengths by the urn process itself, one token at a time."""
     urns = (Urns(prior, 1, regular, rng) for _ in range(grammars))
     lengths = ([len(each.derive(LONGEST) or ()) for _ in range(strings)] for each in urns)
-    return np.array([*map(_tallied, lengths)])
-
-
-def posterior_counts(
-    posterior: Posterior, grammars: int, strings: int, rng: Generator
-) -> np.ndarray:
-    """A table of simulated lengths, for grammars from each of the draws in turn."""
-    seatings = (posterior.seating(draw, rng) for draw in posterior.draws)
-    draws = [restaurants_of(seating, posterior.problem.regular) for seating in seatings]
-    made = (simulate(draws[index % len(draws)], strings, LONGEST, rng) for index in range(grammars))
-    return np.array([_tallied(each.attempts[:strings]) for each in made])
+    return np.roll([np.bincount(each, minlength=LONGEST + 1) for each in lengths], -1, axis=1)
 
 
 def _given_short(table: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Grammars drawn from the prior without their terminals, and the lengths of their strings.
+"""Grammars without their terminals, from the prior or a posterior, and their strings' lengths.
 
 A left side's chance of stopping is Beta, and its other rules are again a Dirichlet process, so
 only those need sticks. At both levels the last stick takes all that is left, which keeps a grammar
@@ -6,13 +6,17 @@ proper and its expected weights right.
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from grammarnn.charts.fused import EMPTY
 from grammarnn.compiled import inner, kernel
 from grammarnn.models.greibach.hyperparameters import Pins
+from grammarnn.models.greibach.seating import FRESH
+from grammarnn.models.greibach.simulation import Restaurants
 
 #: Sticks are broken until this much is left: of Q; of a left side's rules times its weight in Q.
 ATOMS_LEFT, RULES_LEFT = 1e-3, 1e-6
@@ -50,10 +54,12 @@ def _choose(weights: np.ndarray, start: int, stop: int, point: float) -> int:
 
 
 @kernel
-def draw_skeleton(pins: Pins, rng: Generator) -> Skeleton:
-    """For pinned m1, m2 and arity."""
-    masses = np.ones(64 + int(-3 * pins.m1 * math.log(ATOMS_LEFT)))
-    size = _break(masses, 1, 1.0, pins.m1, ATOMS_LEFT, rng)
+def draw_skeleton(pins: Pins, known: np.ndarray, rng: Generator) -> Skeleton:
+    """For pinned m1, m2 and arity. Q's first atoms have the `known` weights."""
+    masses, rest = np.ones(len(known) + 64 + int(-3 * pins.m1 * math.log(ATOMS_LEFT))), 1.0
+    for atom, mass in enumerate(known):
+        masses[1 + atom], rest = mass, max(rest - mass, 0.0)
+    size = _break(masses, 1 + len(known), rest, pins.m1, ATOMS_LEFT, rng)
     going = pins.arity if pins.regular else -math.expm1(-pins.arity)
     most = 64 + int(-3 * pins.m2 * going * math.log(RULES_LEFT))
     stops, starts, weights = np.empty(size), np.zeros(size + 1, np.int64), np.empty(size * most)
@@ -76,6 +82,33 @@ def draw_skeleton(pins: Pins, rng: Generator) -> Skeleton:
             body, pair = size + pair, pair + 1
         bodies[rule] = body
     return Skeleton(stops, starts, weights[:rules], bodies, heads, tails)
+
+
+def posterior_skeleton(seated: Restaurants, rng: Generator) -> Skeleton:
+    """Each left side is a Dirichlet mixture of its rules in use and of a draw from the prior."""
+    known = np.diff(seated.atom_edges)
+    known[FRESH - 1] = 0  # it stands for the atoms that the draw breaks off
+    pins = Pins(seated.regular, seated.m1, seated.m2, seated.arity, math.inf)
+    fresh = draw_skeleton(pins, known, rng)
+    stops, heads, tails = fresh.stops, fresh.heads.tolist(), fresh.tails.tolist()
+    weights, bodies = (np.split(each, fresh.starts[1:-1]) for each in (fresh.weights, fresh.bodies))
+
+    def row(body: int) -> int:
+        if body >= 0:
+            return body
+        tail = row(seated.tails[~body])
+        heads.append(seated.heads[~body])
+        tails.append(tail)
+        return len(stops) + len(heads) - 1
+
+    for left, (start, stop) in enumerate(pairwise(seated.starts)):
+        shares, rights = rng.dirichlet(seated.counts[start:stop]), seated.bodies[start : stop - 1]
+        used, rest, going = shares[:-1], shares[-1], rights != EMPTY
+        stops[left] = used[~going].sum() + rest * stops[left]
+        weights[left] = np.append(used[going], rest * weights[left])
+        bodies[left] = np.array([*map(row, rights[going]), *bodies[left]], np.int64)
+    starts, pairs = np.cumsum([0, *map(len, weights)]), np.array([heads, tails], np.int64)
+    return Skeleton(stops, starts, np.concatenate(weights), np.concatenate(bodies), *pairs)
 
 
 @kernel
@@ -152,7 +185,10 @@ def _eliminate(system: np.ndarray) -> None:
 
 @kernel
 def extinction(skeleton: Skeleton, ended: np.ndarray) -> float:
-    """The chance that a string ends, by Newton's method up from the result of `length_chances`."""
+    """The chance that a string ends, by Newton's method up from the result of `length_chances`.
+
+    In a grammar that branches, a loop left less than once in 1e14 turns counts as endless.
+    """
     stops, starts, weights, bodies, heads, tails = skeleton
     size, values = len(stops), np.ones(len(stops) + len(heads))
     if not len(heads):  # a chain that may stop at every step does stop
