@@ -25,3 +25,5 @@ from .workflows.prob import prob as prob
 from .workflows.report import report as report
 from .workflows.sample import sample as sample
 from .workflows.score import score as score
+from .workflows.segment import segment as segment
+from .workflows.segmentation.results import Segmentation as Segmentation

@@ -33,6 +33,7 @@ COMMANDS = [
     "example",
     "morphology",
     "morphynet",
+    "segment",
     "score",
 ]
 

@@ -1,6 +1,7 @@
 """Score each line of a file under a kept run's model.
 
-For a run of morphology, a line is a tree or a sequence of morphs; for fit or compare, a string.
+For a run of morphology, a line is a tree or a sequence of morphs; for fit or compare, a string;
+for segment, raw text.
 """
 
 from argparse import ArgumentParser, Namespace

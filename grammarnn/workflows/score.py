@@ -9,6 +9,7 @@ import numpy as np
 
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.options import Choices, ReadOptions
+from grammarnn.corpora.raw_text import read_text
 from grammarnn.corpora.sources import CorpusSource, is_path, place_of, read_corpus
 from grammarnn.corpora.tables import located
 from grammarnn.corpora.text import format_sequence, split_line
@@ -17,6 +18,7 @@ from grammarnn.corpora.trees import Tree, format_tree, normalised, parse_tree, r
 from grammarnn.errors import InputError, check_counts
 from grammarnn.workflows import grammar_input
 from grammarnn.workflows.run_folder import Folder, KeptRun, read_run
+from grammarnn.workflows.segmentation.results import Segmentation
 
 if TYPE_CHECKING:
     from grammarnn.models.morphology.memory import Memory
@@ -49,7 +51,7 @@ class Scores(grammar_input.Listing[Score]):
 
 
 def score(
-    run: "Folder | Morphology",
+    run: "Folder | Morphology | Segmentation",
     lines: CorpusSource,
     *,
     model: str | None = None,
@@ -59,16 +61,19 @@ def score(
     overwrite: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> Scores:
-    """Score a file or a list, under a run folder or the result of `morphology`.
+    """Score a file or a list, under a run folder or the result of `morphology` or `segment`.
 
     For a morphology run, a line is a tree, or morphs separated by spaces, whose probability is
     summed over their trees. For a run of `fit` or `compare` the lines are a corpus, read with
-    `reading`. `model` picks among a run's models; `seed` fixes the intervals' draws.
+    `reading`; for one of `segment` they are raw text, read as its own was. `model` picks among a
+    run's models; `seed` fixes the intervals' draws.
     """
     check_counts(0, seed=seed)
     grammar_input.check_device(device)
     kept = read_run(run) if isinstance(run, str | os.PathLike) else run
-    if isinstance(kept, KeptRun) and kept.command != "morphology":
+    if isinstance(kept, Segmentation) or (isinstance(kept, KeptRun) and kept.command == "segment"):
+        items = _raw_lines(kept, model, lines, reading)
+    elif isinstance(kept, KeptRun) and kept.command != "morphology":
         items = _strings(kept, model, _sequences(lines, reading), device)
     else:
         choices = Choices.of(reading)
@@ -83,6 +88,30 @@ def score(
     result = Scores(items)
     grammar_input.keep(result, "score", out, overwrite, model=model, seed=seed)
     return result
+
+
+def _raw_lines(
+    kept: KeptRun | Segmentation, model: str | None, lines: Any, reading: ReadOptions
+) -> list[Score]:
+    """An empty line has its item too, with probability 0."""
+    from grammarnn.workflows.segmentation.segmenter import Segmenter
+
+    _picked(model, ["fitted"])
+    choices = Choices.of(reading)
+    choices.refuse("score", "a run of segment", *(reading.keys() - {"chars", "format"}))
+    segmenter = Segmenter.load(kept) if isinstance(kept, KeptRun) else kept.model
+    tokens, items = segmenter.spelling.tokens and not choices.chars, []
+    format = "counts" if choices.format == "table" else choices.format
+    text = read_text(
+        lines.sequences if isinstance(lines, Corpus) else lines, tokens=tokens, format=format
+    )
+    found = segmenter.predict(text.lines, np.random.default_rng(0), boundaries=False)
+    for number, (line, spelled) in enumerate(zip(text.lines, text.spellings, strict=True), 1):
+        value, _, note = found.get(line, (-np.inf, None, "an empty line"))
+        if not note and (unseen := segmenter.unseen(line)):
+            note = f"unseen: {grammar_input.some(unseen)}"
+        items.append(Score(number, (" " * tokens).join(spelled), value, note=note))
+    return items
 
 
 def _morphs(text: str, chars: bool) -> list[str]:
@@ -140,7 +169,9 @@ def _strings(
 
     if kept.command not in GRAMMARS:
         cause = f"a run of {kept.command} keeps no model"
-        raise InputError(f"{kept.path}: {cause}; score takes one of morphology, fit or compare")
+        raise InputError(
+            f"{kept.path}: {cause}; score takes one of morphology, segment, fit or compare"
+        )
     files = GRAMMARS[kept.command]
     if model is None and kept.command == "compare":
         model = "context_free" if kept.result.get("verdict") == "context-free" else "regular"

@@ -1,0 +1,1 @@
+"""Adaptor grammars over strings: the shared seating, under a chart of raw text."""
