@@ -3,8 +3,9 @@
 import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from grammarnn.errors import InputError
@@ -12,9 +13,8 @@ from grammarnn.errors import InputError
 if TYPE_CHECKING:
     import torch
 
-#: Free bytes for each CPU-sized batch. One takes at most an eighth, which leaves room for workers.
+#: A GPU's bytes for each CPU-sized batch, which takes a small part of them: workers share it.
 BYTES_PER_BATCH = 2**31
-MOST_BATCHES = 16
 
 
 def resolve_device(name: str, *, suits_gpu: bool = True) -> str:
@@ -50,16 +50,17 @@ def _is_cuda(device: "str | torch.device") -> bool:
 def batch_limit(device: "str | torch.device", on_cpu: int) -> int:
     """How large a batch may be on a device, given how large it may be on the CPU.
 
-    Free memory is rounded down to a power of two, so that a little more or less of it does not
-    change the batches, nor with them a seed's result.
+    It is the same while half of a GPU's memory is free, so that a seed repeats its result, and is
+    halved each time that the free memory is.
     """
     if not _is_cuda(device):
         return on_cpu
     from torch import cuda
 
-    idle = cuda.memory_reserved(device) - cuda.memory_allocated(device)
-    batches = max(cuda.mem_get_info(device)[0] + idle, 1) / BYTES_PER_BATCH
-    return max(1, int(on_cpu * min(2.0 ** math.floor(math.log2(batches)), MOST_BATCHES)))
+    free, total = cuda.mem_get_info(device)
+    free += cuda.memory_reserved(device) - cuda.memory_allocated(device)
+    halvings = max(math.ceil(math.log2(total / max(free, 1))) - 1, 0)
+    return max(1, on_cpu * total // BYTES_PER_BATCH >> halvings)
 
 
 @contextmanager
@@ -91,7 +92,8 @@ class Load(NamedTuple):
 CHART_ELEMENTS = 2**23
 
 
-class Accelerator(NamedTuple):
+@dataclass
+class Accelerator:
     """A device that takes batches off the CPU's kernels, where it should be the quicker.
 
     Costs are in the unit of `charts.fused.cost`, about a nanosecond. They are assumed and not
@@ -100,7 +102,9 @@ class Accelerator(NamedTuple):
 
     device: str
     launch: float = 7000.0
-    element: float = 0.02  # 400 GB/s: a data-centre GPU, shared by four busy workers
+    element: float = 0.005  # 1.6 TB/s, as on a data-centre GPU
+    usable: bool = True
+    room: int = 0  # elements, when the device was last asked
 
     @classmethod
     def of(cls, device: "str | torch.device") -> "Accelerator | None":
@@ -109,23 +113,29 @@ class Accelerator(NamedTuple):
     def work(self, load: Load) -> float:
         return self.launch * load.launches + self.element * load.elements
 
-    def pays(self, load: Load, on_cpu: float) -> bool:
-        """Whether a batch fits the device, and takes less work there than this."""
-        if self.work(load) >= on_cpu:
+    def pays(self, load: Callable[[int], Load], on_cpu: float) -> bool:
+        """Whether a batch fits, and takes less work than this. `load` is told the room for it."""
+        if not self.usable or (self.room and self.work(load(self.room)) >= on_cpu):
             return False
         with self.attempt():
-            return load.memory <= batch_limit(self.device, CHART_ELEMENTS)
+            self.room = batch_limit(self.device, CHART_ELEMENTS)
+            return (asked := load(self.room)).memory <= self.room and self.work(asked) < on_cpu
         return False
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """Leave the block, with a warning, if the device is full or admits no further process."""
+        """Leave the block, with a warning, if the device is full, absent or admits no more users.
+
+        It is tried again only if it was full.
+        """
         import torch
 
         try:
             yield
-        except RuntimeError as error:
-            if not isinstance(error, torch.OutOfMemoryError) and "CUDA" not in str(error):
+        except (RuntimeError, AssertionError) as error:  # the second, from a build without CUDA
+            full = isinstance(error, torch.OutOfMemoryError)
+            if not full and not re.search("CUDA|NVIDIA", str(error)):
                 raise
+            self.usable = full
             cause = re.split(r"\. |\n", str(error))[0]
             warnings.warn(f"{self.device} refused work, which the CPU does: {cause}", stacklevel=3)

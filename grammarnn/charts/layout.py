@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from grammarnn import devices
 from grammarnn.corpora.corpus import Strings
-from grammarnn.devices import CHART_ELEMENTS, batch_limit
 
 if TYPE_CHECKING:
     import torch
@@ -76,7 +76,7 @@ def batches(
     strings: Strings, cost: int, power: int, device: "torch.device"
 ) -> Iterator[np.ndarray]:
     """Strings of like length, longest first, where one takes `cost * length ** power` elements."""
-    lengths, limit = np.diff(strings.starts), batch_limit(device, CHART_ELEMENTS)
+    lengths, limit = np.diff(strings.starts), devices.batch_limit(device, devices.CHART_ELEMENTS)
     order = np.argsort(-lengths, kind="stable")
     while len(order):
         longest = int(lengths[order[0]])

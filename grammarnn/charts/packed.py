@@ -6,7 +6,7 @@ whose result from the device cannot be trusted.
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.random import Generator
@@ -49,7 +49,7 @@ class Packed:
         """The accelerator, if the batch pays."""
         if self._accelerator and self._tables and len(strings.counts):
             work = len(self._tables) * inside_cost(self._tables[0], strings)
-            load = population.with_upload(Shape.of(self._tables), strings, kernels)
+            load = partial(population.with_upload, Shape.of(self._tables), strings, kernels)
             if self._accelerator.pays(load, work * (2.5 if kernels == population.EXPECT else 1)):
                 return self._accelerator
         return None

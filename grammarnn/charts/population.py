@@ -18,17 +18,17 @@ from grammarnn.charts.fused import EMPTY, START
 from grammarnn.charts.layout import padded, select
 from grammarnn.charts.matrices import Matrices, Shape, arities_of
 from grammarnn.corpora.corpus import Strings
-from grammarnn.devices import CHART_ELEMENTS, MOST_BATCHES, Load, batch_limit
+from grammarnn.devices import CHART_ELEMENTS, Load, batch_limit
 
 #: Kernels for each level, with no pairs and with some.
-INSIDE, EXPECT, SAMPLE = (9, 22), (17, 41), (24, 61)
+INSIDE, EXPECT, SAMPLE = (9, 20), (16, 36), (21, 58)
 UPLOAD = 100  # the cost of an element that the host makes and sends, in elements
 
 
 def _memory(shape: Shape, length: int) -> int:
     """Elements held for one grammar and one string."""
     columns = length + 1 if shape.pairs else 1
-    chart = (length + 1) * (columns * (shape.rows // 2 + 3 * shape.pairs) + 2 * shape.rows)
+    chart = (length + 1) * (columns * (shape.rows // 2 + 2 * shape.pairs) + 2 * shape.rows)
     return chart + 2 * (shape.symbols + shape.pairs) * shape.rows + shape.alphabet * length
 
 
@@ -43,10 +43,10 @@ def _divided(shape: Shape, lengths: np.ndarray, limit: int) -> tuple[int, list[n
     return grammars, lots
 
 
-def load(shape: Shape, strings: Strings, kernels: tuple[int, int]) -> Load:
-    """What INSIDE, EXPECT or SAMPLE asks of a device with room to spare, the upload aside."""
+def load(shape: Shape, strings: Strings, kernels: tuple[int, int], limit: int) -> Load:
+    """What INSIDE, EXPECT or SAMPLE asks of a device, the upload aside."""
     lengths, branches = np.diff(strings.starts), shape.pairs > 0
-    grammars, lots = _divided(shape, lengths, MOST_BATCHES * CHART_ELEMENTS)
+    grammars, lots = _divided(shape, lengths, limit)
     levels = -(-shape.grammars // grammars) * sum(int(lengths[lot[0]]) for lot in lots)
     tokens, spans, splits = ((lengths.astype(float) ** power).sum() / power for power in (1, 2, 3))
     products = (shape.symbols + 2 * shape.pairs) * shape.rows
@@ -57,8 +57,8 @@ def load(shape: Shape, strings: Strings, kernels: tuple[int, int]) -> Load:
     return Load(levels * kernels[branches] + 20 * len(lots), elements, memory)
 
 
-def with_upload(shape: Shape, strings: Strings, kernels: tuple[int, int]) -> Load:
-    asked = load(shape, strings, kernels)
+def with_upload(shape: Shape, strings: Strings, kernels: tuple[int, int], limit: int) -> Load:
+    asked = load(shape, strings, kernels, limit)
     return asked._replace(elements=asked.elements + UPLOAD * shape.grammars * shape.size)
 
 

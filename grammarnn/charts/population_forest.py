@@ -16,7 +16,7 @@ from grammarnn.charts.fused import EMPTY, START
 from grammarnn.charts.matrices import Matrices, Shape
 from grammarnn.devices import Load
 
-KERNELS = (16, 38)  # for each layer, with no pairs and with some
+KERNELS = (11, 22)  # for each layer, with no pairs and with some
 
 
 def load(shape: Shape, tokens: int, longest: int) -> Load:

@@ -18,9 +18,11 @@ def stack_automaton(rules: Sequence[Rule], most: float) -> tuple[list[Rule], lis
     for index, (left, a, right) in enumerate(rules):
         by_left[left].append((index, a, right))
     states: dict[tuple[int, ...], tuple[int, ...]] = {(): (), (START,): (START,)}
-    steps, origins, pending = [], [], [(START,)]
+    steps: list[Rule] = []
+    pending: list[tuple[int, ...]] = [(START,)]
+    origins = []
     while pending:
-        stack: tuple[int, ...] = pending.pop()
+        stack = pending.pop()
         if len(steps) > most or len(stack) > DEEPEST:
             return None
         (state,), rest = states[stack], stack[1:]

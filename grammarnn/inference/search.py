@@ -4,10 +4,10 @@ Budgets are in the landscape's own unit of work and not in time, so a seed repea
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from numpy.random import Generator
 
@@ -27,8 +27,8 @@ class Bounded(Protocol):
 Fit = TypeVar("Fit", bound=Bounded)
 
 
-class Move(NamedTuple, Generic[Fit]):
-    attempt: Callable[[float], Fit | None]  # a new fit whose bound is above this, or nothing
+class Move(NamedTuple):
+    propose: Callable[[], Any]  # for the landscape to call
     share: float = 1.0  # of the work
 
 
@@ -37,8 +37,14 @@ class Landscape(Protocol[Fit]):
     def work(self) -> float:
         """The work done so far."""
 
-    def moves(self, fit: Fit, donors: Sequence[Fit]) -> Mapping[str, Move[Fit]]:
+    def moves(self, fit: Fit, donors: Sequence[Fit]) -> Mapping[str, Move]:
         """Each kind of move out of a fit. `donors` are good fits to borrow parts from."""
+
+    def attempts(self, fit: Fit, tries: Iterator[tuple[Move, float]]) -> Iterator[Fit | None]:
+        """For each move and target in turn, a new fit whose bound is above that, or nothing.
+
+        A landscape may read ahead and fit a batch, but counts a try's work only as it answers it.
+        """
 
     def identity(self, fit: Fit) -> Hashable:
         """Equal for two fits of one structure."""
@@ -70,6 +76,9 @@ class Search(Generic[Fit]):
     def __init__(self, landscape: Landscape[Fit], rng: Generator) -> None:
         self.landscape, self._rng = landscape, rng
         self.found: Findings[Fit] = Findings()
+        self._costs: dict[
+            str, float
+        ] = {}  # of each kind's last try: a guess at one not yet answered
 
     @property
     def best(self) -> Fit:
@@ -96,19 +105,43 @@ class Search(Generic[Fit]):
     ) -> Fit:
         """Take random moves, downhill ones by the Metropolis rule; return the best fit passed."""
         best = here = start
-        spent, wins = self.found.spent, self.found.wins
         moves, stop = self.landscape.moves(here, donors), self.landscape.work + budget
-        while (before := self.landscape.work) < stop:
-            # Each kind of move has its share of the work, and more if it has been paying.
-            name = min(moves, key=lambda key: spent[key] / math.sqrt(1 + wins[key]))
-            there = moves[name].attempt(here.bound - temperature * self._rng.exponential())
-            spent[name] += (self.landscape.work - before) / moves[name].share
-            if there is not None:
-                wins[name] += there.bound > best.bound + 0.5
-                here, moves = there, self.landscape.moves(there, donors)
-                best = max(best, here, key=_bound)
-                self.offer(here)
+        while taken := self._step(here, moves, temperature, stop):
+            name, here = taken
+            self.found.wins[name] += here.bound > best.bound + 0.5
+            moves, best = self.landscape.moves(here, donors), max(best, here, key=_bound)
+            self.offer(here)
         return best
+
+    def _step(
+        self, here: Fit, moves: Mapping[str, Move], temperature: float, stop: float
+    ) -> tuple[str, Fit] | None:
+        """The first move to succeed before the work reaches `stop`. Tries after it are dropped."""
+        landscape, spent, wins = self.landscape, self.found.spent, self.found.wins
+        waiting: deque[str] = deque()
+
+        def tries() -> Iterator[tuple[Move, float]]:
+            while landscape.work < stop:
+                # Each kind of move has its share of the work, and more if it has been paying.
+                due = spent.copy() if waiting else spent
+                for name in waiting:
+                    due[name] += self._costs.get(name, math.inf)
+                waiting.append(min(moves, key=lambda key: due[key] / math.sqrt(1 + wins[key])))
+                yield moves[waiting[-1]], here.bound - temperature * self._rng.exponential()
+
+        before = landscape.work
+        for there in landscape.attempts(here, tries()):
+            name = waiting.popleft()
+            self._costs[name], before = (
+                (landscape.work - before) / moves[name].share,
+                landscape.work,
+            )
+            spent[name] += self._costs[name]
+            if there is not None:
+                return name, there
+            if before >= stop:
+                break
+        return None
 
     def race(self, starts: Iterable[Fit], budget: float) -> Fit:
         """Walk from every start, and again from the better half, and so on; anneal the winner."""

@@ -101,7 +101,7 @@ def run_comparison(
     search = Replicates(corpus, settings.prior, count, settings.seed, jobs, monitor)
     errors, spent = (0.0, 0.0), 0.0
     for work in rounds:
-        search.search(_search_effort(estimator, work), errors)
+        search.search(_search_effort(estimator, work), errors, settings.device)
         spent += _search_effort(estimator, work) * normal_work(corpus)
         regular, context_free = (
             _pooled(estimates, search.best_grammar(side))

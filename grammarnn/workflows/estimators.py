@@ -1,15 +1,18 @@
 """The four estimators of a class's evidence, behind one signature."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from numpy.random import Generator
 
+from grammarnn.devices import Accelerator
 from grammarnn.inference.estimate import Estimate
 from grammarnn.inference.exact import exact
 from grammarnn.inference.filter import particle_filter
 from grammarnn.models.greibach.derivations import Mode
 from grammarnn.models.greibach.evidence import smc_evidence
+from grammarnn.models.greibach.particles import Kind, Particles
 from grammarnn.models.greibach.prior import Problem
 
 FILTER_WORK = 150  # for one particle and token
@@ -27,11 +30,16 @@ class Task(NamedTuple):
 
 
 def _smc(task: Task) -> Estimate:
-    return smc_evidence(task.problem, task.modes, task.budget, task.rng)
+    kind: Kind = Particles
+    if accelerator := Accelerator.of(task.device):
+        from grammarnn.models.greibach.blocks import Blocks  # loads PyTorch
+
+        kind = partial(Blocks, accelerator)
+    return smc_evidence(task.problem, task.modes, task.budget, task.rng, kind)
 
 
 def _iwelbo(task: Task) -> Estimate:
-    from grammarnn.models.greibach.iwelbo import iwelbo  # the only estimator that loads PyTorch
+    from grammarnn.models.greibach.iwelbo import iwelbo  # loads PyTorch
 
     return iwelbo(task.problem, task.modes, task.rng, device=task.device, effort=task.effort)
 

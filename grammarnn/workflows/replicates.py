@@ -3,6 +3,7 @@
 A replicate searches both classes, lets each learn from the other, and estimates both evidences.
 Replicates never see each other's work, so their spread covers the search as well as the sampling.
 Each class of each replicate has its own random stream: the number of cores changes nothing.
+With a GPU the jobs still run on all the cores, and each sends it the batches that pay.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from grammarnn.corpora.corpus import Corpus
+from grammarnn.devices import Accelerator
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
 from grammarnn.inference.estimate import Estimate
@@ -54,9 +56,12 @@ class _Outcome(NamedTuple):
     result: Any
 
 
-def _job(stage: Callable[..., Any], problem: Problem, state: Exploration, *given: Any) -> _Outcome:
+def _job(
+    stage: Callable[..., Any], device: str, problem: Problem, state: Exploration, *given: Any
+) -> _Outcome:
     """Run a stage. Of the fits that were once best only figures are kept, to keep states small."""
-    explorer, history = Explorer.resumed(problem, state), state.found.history
+    explorer = Explorer.resumed(problem, state, Accelerator.of(device))
+    history = state.found.history
     known = len(history)
     result = stage(explorer, *given)
     gains = [(fit.bound, len(sizes(fit.counts)), len(fit.counts)) for fit in history[known:]]
@@ -77,7 +82,9 @@ class Replicates:
         self._shown = [0] * (2 * count)
         self.rounds = 0
 
-    def search(self, effort: float, errors: tuple[float, float] = (0.0, 0.0)) -> None:
+    def search(
+        self, effort: float, errors: tuple[float, float] = (0.0, 0.0), device: str = "cpu"
+    ) -> None:
         """One more round of search, with more of it for the class whose error so far is larger."""
         lean = min(max((errors[1] + 0.2) / (sum(errors) + 0.4), 0.2), 0.8)
         self.rounds += 1
@@ -85,12 +92,13 @@ class Replicates:
         self._monitor.stage(f"round {self.rounds}: search", stages * len(self._states))
         for stage, share in ((_restart, RESTARTS), *((_exchange, share) for share in EXCHANGES)):
             budgets = [2 * part * share * work for part in (1 - lean, lean)]
-            self._each(stage, [(budget,) for budget in budgets], costs=budgets)
+            self._each(stage, device, [(budget,) for budget in budgets], costs=budgets)
 
     def estimate(self, estimator: str, effort: float, device: str) -> list[list[Estimate]]:
         """Each class's estimates, by replicate."""
         self._monitor.stage(f"round {self.rounds}: {estimator}")
-        estimates = self._each(_estimate, [(estimator, effort, device)] * 2, here=device != "cpu")
+        here = estimator == "iwelbo" and device != "cpu"  # it cannot fall back on the CPU
+        estimates = self._each(_estimate, device, [(estimator, effort, device)] * 2, here=here)
         for index, estimate in enumerate(estimates):
             self._monitor.scalar(_tag("log_evidence", index), estimate.log_evidence, self.rounds)
             for name, curve in estimate.traces.items():
@@ -115,6 +123,7 @@ class Replicates:
     def _each(
         self,
         stage: Callable[..., Any],
+        device: str,
         arguments: Sequence[tuple[Any, ...]],
         costs: Sequence[float] = (0, 1),
         here: bool = False,
@@ -122,7 +131,14 @@ class Replicates:
         """Run a stage on every explorer, with its partner's best fits and its class's arguments."""
         states, results = self._states, []
         calls = [
-            (stage, self._problems[i % 2], state, states[i ^ 1].found.elite, *arguments[i % 2])
+            (
+                stage,
+                device,
+                self._problems[i % 2],
+                state,
+                states[i ^ 1].found.elite,
+                *arguments[i % 2],
+            )
             for i, state in enumerate(states)
         ]
         name, costs = f"round {self.rounds} {stage.__name__}", [*costs] * (len(calls) // 2)

@@ -57,11 +57,11 @@ def _check_pins(prior: Prior) -> None:
 
 
 def _device(name: str, estimator: str) -> str:
-    """Only `iwelbo` holds tensors; the others seat customers one by one, on the CPU's cores."""
-    if estimator == "iwelbo":
+    """`auto` is the CPU: most of a comparison is small steps, which its cores take in parallel."""
+    if estimator in ("smc", "iwelbo"):
         return resolve_device(name, suits_gpu=False)
     if name != "auto" and resolve_device(name) != "cpu":
-        message = f"the {estimator} estimator runs on the CPU; only iwelbo uses the device {name}"
+        message = f"the {estimator} estimator runs on the CPU; only smc and iwelbo use {name}"
         warnings.warn(message, InputWarning, stacklevel=4)
     return "cpu"
 

@@ -15,7 +15,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-CUDA = torch.device("cuda:0")
+CUDA, MEMORY = torch.device("cuda:0"), 40 * 2**30
 INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
 PRODUCTS = {"mm", "bmm", "mv", "dot", "addmm", "baddbmm"}
 WAITING = {"_local_scalar_dense", "nonzero", "equal", "allclose", "masked_select", "bincount"}
@@ -28,7 +28,7 @@ class Traffic:
 
     waits: Counter = field(default_factory=Counter)
     launches: int = 0
-    free: int = 40 * 2**30  # bytes
+    free: int = MEMORY
 
     def of(self, function, *arguments, **options):
         """The waits of one call."""
@@ -176,7 +176,7 @@ def simulated_gpu():
         "init": lambda: None,
         "synchronize": lambda *_: None,
         "default_generators": (torch.default_generator,),
-        "mem_get_info": lambda *_: (traffic.free, traffic.free),
+        "mem_get_info": lambda *_: (traffic.free, MEMORY),
         "memory_reserved": lambda *_: 0,
         "memory_allocated": lambda *_: 0,
     }

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from grammarnn.devices import MOST_BATCHES, Accelerator, Load, batch_limit, repeatable
+from grammarnn.devices import Accelerator, Load, batch_limit, repeatable
 
 MISTAKES = {
     "a tensor made without a device": lambda x: x + torch.ones(3),
@@ -57,15 +57,15 @@ def test_a_custom_backward_pass_is_watched_too(gpu):
 
 def test_batches_follow_free_memory_in_coarse_steps(gpu):
     limits = []
-    for gigabytes in (0.3, 2, 3.9, 17, 32, 140):
-        gpu.free = gigabytes * 2**30
+    for gigabytes in (40, 20.1, 19.9, 10.1, 1, 0):
+        gpu.free = int(gigabytes * 2**30)
         limits.append(batch_limit("cuda", 800))
         assert batch_limit("cpu", 800) == 800
-    assert limits == [100, 800, 800, 6400, *[800 * MOST_BATCHES] * 2]
+    assert limits == [16_000, 16_000, 8000, 8000, 500, 1]
 
 
 def test_a_batch_must_be_quicker_and_fit(gpu):
-    accelerator, load = Accelerator("cuda", 10.0, 0.5), Load(3, 100, 2**25)
+    accelerator, load = Accelerator("cuda", 10.0, 0.5), lambda _: Load(3, 100, 2**25)
     assert accelerator.pays(load, 81) and not accelerator.pays(load, 80)
     gpu.free = 2**31
     assert not accelerator.pays(load, 1e9)

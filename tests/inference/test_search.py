@@ -74,7 +74,7 @@ def test_a_merge_undoes_a_split_and_fusing_undoes_lifting():
 def test_every_move_leaves_a_grammar_of_the_corpus(name, seed):
     grammars, fit, _ = generating_fit(name, size=12)
     grammars.rng, corpus = np.random.default_rng(seed), grammars.problem.corpus
-    reached = [move.attempt(-1e9) for move in grammars.moves(fit, [fit]).values()]
+    reached = [*grammars.attempts(fit, ((m, -1e9) for m in grammars.moves(fit, [fit]).values()))]
     assert any(reached)
     for counts in (other.counts for other in reached if other):
         emitted = np.bincount([rule[1] for rule in counts], list(counts.values()))

@@ -18,7 +18,7 @@ from grammarnn.inference.resampling import log_mean, systematic
 from grammarnn.models.greibach.cells import distance, log_claim, log_shares
 from grammarnn.models.greibach.chain import Chain
 from grammarnn.models.greibach.derivations import Derivations, Mode
-from grammarnn.models.greibach.particles import PLAIN_LENGTH, sample
+from grammarnn.models.greibach.particles import PLAIN_LENGTH, Kind, Particles, sample
 from grammarnn.models.greibach.prior import Problem
 
 MOVES = 1.5  # Metropolis-Hastings moves for each string taken in
@@ -34,15 +34,19 @@ class _Run(NamedTuple):
     points: list[Derivations]  # equally weighted
 
 
-def _run(problem: Problem, anchor: Derivations | None, particles: float, rng: Generator) -> _Run:
+def _run(
+    problem: Problem, anchor: Derivations | None, particles: float, rng: Generator, kind: Kind
+) -> _Run:
     size = min(particles, MAX_PARTICLES, MAX_PARTICLE_TOKENS / problem.corpus.tokens)
-    population, run = sample(problem, anchor, max(int(size), MIN_PARTICLES), MOVES, rng)
+    population, run = sample(problem, anchor, max(int(size), MIN_PARTICLES), MOVES, rng, kind)
     chosen = rng.permutation(systematic(run.log_weights, rng.random()))[:POINTS]
     return _Run(Estimate(run.log_evidence, run.traces), [*map(population.derivations, chosen)])
 
 
-def unanchored(problem: Problem, particles: float, rng: Generator) -> Estimate:
-    return _run(problem, None, particles, rng).estimate
+def unanchored(
+    problem: Problem, particles: float, rng: Generator, kind: Kind = Particles
+) -> Estimate:
+    return _run(problem, None, particles, rng, kind).estimate
 
 
 def divided(
@@ -51,12 +55,13 @@ def divided(
     particles: Sequence[float],
     rng: Generator,
     rest: float | None = None,
+    kind: Kind = Particles,
 ) -> Estimate:
     """The sum of each mode's run over its own share and, given a claim `rest`, of a plain run's."""
     anchors = [mode.derivations for mode in modes] + ([] if rest is None else [None])
     parts = []
     for index, (anchor, size) in enumerate(zip(anchors, particles, strict=True)):
-        estimate, points = _run(problem, anchor, size, rng)
+        estimate, points = _run(problem, anchor, size, rng, kind)
         shares = np.array([log_shares(point, modes, rest=rest)[index] for point in points])
         parts.append(Estimate(estimate.log_evidence + log_mean(shares), estimate.traces))
     largest = max(parts, key=lambda part: part.log_evidence)
@@ -73,7 +78,7 @@ def _allot(
 
 
 def smc_evidence(
-    problem: Problem, modes: Sequence[Mode], budget: float, rng: Generator
+    problem: Problem, modes: Sequence[Mode], budget: float, rng: Generator, kind: Kind = Particles
 ) -> Estimate:
     """An unbiased estimate from these modes (best first), for about this much work."""
     chain, best = Chain(problem, modes[0].derivations, rng), modes[0]
@@ -84,17 +89,17 @@ def smc_evidence(
     particles = budget / ((1 + MOVES) * chain.work + upkeep)
     pilot = min(PILOT_SHARE * particles, MAX_PARTICLES / 8)
     if pilot < MIN_PARTICLES or max(map(len, problem.corpus.sequences)) > PLAIN_LENGTH:
-        return divided(problem, *_allot(modes, particles, each), rng)
+        return divided(problem, *_allot(modes, particles, each), rng, kind=kind)
 
-    plain = [unanchored(problem, pilot, rng).log_evidence for _ in range(3)]
-    pilots = [_run(problem, best.derivations, min(pilot, 500), rng) for _ in range(2)]
+    plain = [unanchored(problem, pilot, rng, kind).log_evidence for _ in range(3)]
+    pilots = [_run(problem, best.derivations, min(pilot, 500), rng, kind) for _ in range(2)]
     lead = max(plain) - min(run.estimate.log_evidence for run in pilots)
     particles -= 5 * pilot
     if lead < -HOPELESS:
-        return divided(problem, *_allot(modes, particles, each), rng)
+        return divided(problem, *_allot(modes, particles, each), rng, kind=kind)
     if np.ptp(plain) < 0.5 and lead > -0.5 and pilot >= 50:
-        return unanchored(problem, particles, rng)
+        return unanchored(problem, particles, rng, kind)
     reach = np.median([distance(point, best.derivations) for run in pilots for point in run.points])
     modes, sizes = _allot(modes, particles / 3, each)
     rest = log_claim(best.score + lead, 2 * reach + 3)
-    return divided(problem, modes, [*sizes, particles - sum(sizes)], rng, rest)
+    return divided(problem, modes, [*sizes, particles - sum(sizes)], rng, rest, kind)

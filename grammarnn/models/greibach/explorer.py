@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from numpy.random import Generator
 
+from grammarnn.devices import Accelerator
 from grammarnn.inference.search import Findings, Search
 from grammarnn.models.greibach import seeds
 from grammarnn.models.greibach.derivations import Derivations, Mode
@@ -27,14 +28,18 @@ class Exploration:
 class Explorer:
     """Searches one class, from its own restarts and from what the other class has found."""
 
-    def __init__(self, problem: Problem, rng: Generator) -> None:
+    def __init__(
+        self, problem: Problem, rng: Generator, accelerator: Accelerator | None = None
+    ) -> None:
         self.problem, self.rng = problem, rng
-        self._grammars = Grammars(problem, rng)
+        self._grammars = Grammars(problem, rng, accelerator=accelerator)
         self.search = Search(self._grammars, rng)
 
     @classmethod
-    def resumed(cls, problem: Problem, state: Exploration) -> "Explorer":
-        explorer = cls(problem, state.rng)
+    def resumed(
+        cls, problem: Problem, state: Exploration, accelerator: Accelerator | None = None
+    ) -> "Explorer":
+        explorer = cls(problem, state.rng, accelerator)
         explorer.search.found, explorer._grammars.fitter.work = state.found, state.work
         return explorer
 
@@ -65,7 +70,7 @@ class Explorer:
         if self.problem.regular:
             borrowed, starts = seeds.unrolled(self._grammars, self._derive(theirs[0])), []
         else:
-            borrowed = [self._grammars.fit(fit.counts) for fit in theirs]
+            borrowed = list(self._grammars.fits(fit.counts for fit in theirs))
             starts = seeds.phrased(self._grammars, _best(borrowed, 1)[0], 0.1 * budget)
         for fit in (*borrowed, *starts):
             self.search.offer(fit)

@@ -1,21 +1,21 @@
 """Greibach grammars as a landscape for `inference.search`."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from numpy.random import Generator
 
 from grammarnn.charts.forest import Forest, forest_of
 from grammarnn.charts.fused import START
+from grammarnn.devices import Accelerator
 from grammarnn.inference.search import Move, Search
 from grammarnn.models.greibach import edits
 from grammarnn.models.greibach.derivations import Counts
 from grammarnn.models.greibach.moves import Neighbourhood, Start
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.variational import Fit, Fitter
+from grammarnn.models.greibach.variational import NOTHING, Fit, Fitter, Request
 
 #: Shares of the work, for the moves whose share is not 1.
 SHARES = {"resplit": 2.0, "graft": 1.5, "delete": 0.5, "peel": 0.7}
@@ -29,8 +29,21 @@ RELABEL_TEMPERATURES = (4.0, 2.0)
 class Grammars:
     """The variational fits of one problem, and the moves between them."""
 
-    def __init__(self, problem: Problem, rng: Generator, shapes: Forest | None = None) -> None:
-        self.problem, self.fitter, self.rng = problem, Fitter(problem, shapes), rng
+    def __init__(
+        self,
+        problem: Problem,
+        rng: Generator,
+        shapes: Forest | None = None,
+        accelerator: Accelerator | None = None,
+    ) -> None:
+        self.problem, self.rng, self.accelerator = problem, rng, accelerator
+        self._refused = 0.8  # the share of recent tries that failed
+        if accelerator is None:
+            self.fitter = Fitter(problem, shapes)
+        else:
+            from grammarnn.models.greibach.batched_fitter import BatchedFitter  # loads PyTorch
+
+            self.fitter = BatchedFitter(problem, shapes, accelerator)
 
     @property
     def work(self) -> float:
@@ -41,19 +54,36 @@ class Grammars:
         return True
 
     def fit(self, counts: Counts, gentle: int = 1, target: float = -math.inf) -> Fit:
-        fit = _tidied(self.fitter.fit(Fit(counts, 0.0), gentle, target))
-        return fit if self.admits(fit.counts) else replace(fit, bound=-math.inf)
+        return next(self.fits([counts], gentle, target))
 
-    def moves(self, fit: Fit, donors: Sequence[Fit]) -> dict[str, Move[Fit]]:
-        def attempt(move: Callable[[], Start], target: float) -> Fit | None:
-            self.fitter.work += 50_000 + 1_000 * len(fit.counts)
-            if (start := move()) is None:
-                return None
-            reached = self.fitter.fit(replace(fit, counts=start[0]), start[1], target)
+    def fits(
+        self,
+        starts: Iterable[Counts],
+        gentle: int = 1,
+        target: float = -math.inf,
+        wanted: float = 1.0,
+    ) -> Iterator[Fit]:
+        requests = (Request(Fit(counts, 0.0), gentle, target) for counts in starts)
+        for fit in map(_tidied, self.fitter.fits(requests, wanted)):
+            yield fit if self.admits(fit.counts) else replace(fit, bound=-math.inf)
+
+    def attempts(self, fit: Fit, tries: Iterator[tuple[Move, float]]) -> Iterator[Fit | None]:
+        targets: deque[float] = deque()
+
+        def requests() -> Iterator[Request]:
+            for move, target in tries:
+                self.fitter.work += 50_000 + 1_000 * len(fit.counts)
+                start: Start = move.propose()
+                targets.append(target)
+                yield Request(replace(fit, counts=start[0]), start[1], target) if start else NOTHING
+
+        for reached in self.fitter.fits(requests(), self._refused):
             same = reached.counts.keys() == fit.counts.keys() and reached.bound < fit.bound + 0.05
-            taken = reached.bound > target and not same and self.admits(reached.counts)
-            return _tidied(reached) if taken else None
+            taken = reached.bound > targets.popleft() and not same and self.admits(reached.counts)
+            self._refused += (int(not taken) - self._refused) / 50
+            yield _tidied(reached) if taken else None
 
+    def moves(self, fit: Fit, donors: Sequence[Fit]) -> dict[str, Move]:
         near = Neighbourhood(self.fitter, fit, donors, self.rng)
         moves, shares = near.moves(), SHARES
         branches = not self.fitter.shaped and any(len(right) > 1 for _, _, right in fit.counts)
@@ -61,15 +91,13 @@ class Grammars:
             shares = {**BRANCHING_SHARES, "relabel": 7.0, "rebracket": 3.0, "reseat": 6.0}
             moves["relabel"] = lambda: self._relabel(fit)
             moves["rebracket"] = lambda: self._rebracket(near)
-        return {
-            name: Move(partial(attempt, move), shares.get(name, 1.0))
-            for name, move in moves.items()
-        }
+        return {name: Move(move, shares.get(name, 1.0)) for name, move in moves.items()}
 
     def _relabel(self, fit: Fit) -> Start:
         """A whole walk over the symbols of fixed trees, where a move costs far less."""
         arities = self.fitter.derive(fit, self.rng).arities
-        inner = type(self)(self.problem, self.rng, forest_of(self.problem.corpus.strings, arities))
+        shapes = forest_of(self.problem.corpus.strings, arities)
+        inner = type(self)(self.problem, self.rng, shapes, self.accelerator)
         search, best = Search(inner, self.rng), inner.fit(fit.counts)
         budget = RELABEL_WORK * inner.work
         for temperature in RELABEL_TEMPERATURES if math.isfinite(best.bound) else ():

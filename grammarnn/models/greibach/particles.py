@@ -12,6 +12,7 @@ long string mostly teaches itself, so such a string is drawn while its anchored 
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ REFRESH_EVERY = 150  # moves
 SELF_TAUGHT = 5.0  # nats gained by reuse within the string
 
 
-class _Plan(NamedTuple):
+class Plan(NamedTuple):
     strings: Strings
     order: np.ndarray  # the string that each step takes
     pins: Pins
@@ -64,7 +65,7 @@ class _Plan(NamedTuple):
 
 
 @kernel
-def _log_guess(seating: Seating, plan: _Plan, step: int, released: int) -> float:
+def log_guess(seating: Seating, plan: Plan, step: int, released: int) -> float:
     """The log probability of guessing the atoms whose last anchored use this step has unseated.
 
     An atom is likely if the released strings use it where the anchor used the non-terminal.
@@ -98,7 +99,7 @@ def _log_guess(seating: Seating, plan: _Plan, step: int, released: int) -> float
 
 @kernel
 def _take(
-    seating: Seating, plan: _Plan, step: int, chart: Chart, scratch: Scratch, rng: Generator
+    seating: Seating, plan: Plan, step: int, chart: Chart, scratch: Scratch, rng: Generator
 ) -> tuple[Chart, float]:
     """Release or add one string; return its log weight too."""
     strings, string = plan.strings, plan.order[step]
@@ -110,7 +111,7 @@ def _take(
             chart, log_weight = add_string(seating, strings, string, chart, scratch, rng)
         log_weight -= shift(seating, tokens, old, -1)
         if step in plan.last:
-            log_weight += _log_guess(seating, plan, step, step + early)
+            log_weight += log_guess(seating, plan, step, step + early)
         sweep_up(seating.tables, tokens, old)
         if early:
             return chart, log_weight
@@ -132,7 +133,7 @@ def _reuse(population: Seating, strings: Strings, held: np.ndarray) -> np.ndarra
 
 @kernel
 def _advance(
-    population: Seating, plan: _Plan, steps: tuple[int, int], scratch: Scratch, rng: Generator
+    population: Seating, plan: Plan, steps: tuple[int, int], scratch: Scratch, rng: Generator
 ) -> np.ndarray:
     chart, strings = empty_chart(), plan.strings
     log_weights = np.zeros(len(population.slots))
@@ -197,7 +198,7 @@ class Particles:
         else:
             self._state = allocate(strings, len(problem.corpus.alphabet), size, room)
             open_restaurants(self._state, pins, rng)
-        self._plan = _Plan(strings, order, pins, float(moves), labels, last, reuse > SELF_TAUGHT)
+        self._plan = Plan(strings, order, pins, float(moves), labels, last, reuse > SELF_TAUGHT)
 
     def advance(self, start: int, stop: int) -> np.ndarray:
         return _advance(self._state, self._plan, (start, stop), self._scratch, self._rng)
@@ -218,8 +219,16 @@ class Particles:
         return float(self._scratch.meter["work"][0]) + 3e3 * refreshes + 7e6 * (self.log_start < 0)
 
 
+Kind = Callable[..., Particles]
+
+
 def sample(
-    problem: Problem, anchor: Derivations | None, size: int, moves: float, rng: Generator
+    problem: Problem,
+    anchor: Derivations | None,
+    size: int,
+    moves: float,
+    rng: Generator,
+    kind: Kind = Particles,
 ) -> tuple[Particles, smc.Run]:
     """Run SMC. If a particle outgrows its memory, the same run is repeated with more."""
     room = 2 * int(np.diff(problem.corpus.strings.starts).max()) + 64
@@ -229,7 +238,7 @@ def sample(
     while True:
         stream = np.random.default_rng(seed)
         try:
-            population = Particles(problem, anchor, size, moves, room, stream)
+            population = kind(problem, anchor, size, moves, room, stream)
             return population, smc.run(population, stream)
         except OutOfRoom:
             room *= 3

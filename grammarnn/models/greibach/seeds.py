@@ -1,7 +1,7 @@
 """Where the search starts: no one way of starting finds every kind of grammar."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -15,7 +15,7 @@ from grammarnn.corpora.corpus import Corpus, Strings
 from grammarnn.inference.search import COOLING, Search
 from grammarnn.models.greibach import edits, loops, phrases, series
 from grammarnn.models.greibach.chain import Chain
-from grammarnn.models.greibach.derivations import Derivations, rule_counts, rules_used
+from grammarnn.models.greibach.derivations import Counts, Derivations, rule_counts, rules_used
 from grammarnn.models.greibach.landscape import Grammars
 from grammarnn.models.greibach.particles import PLAIN_LENGTH, sample
 from grammarnn.models.greibach.repeats import repeat_runs, repeated_token
@@ -38,15 +38,15 @@ def through(strings: Strings, states: np.ndarray) -> Derivations:
     return Derivations(symbols, arities)
 
 
-def _automaton(grammars: Grammars, states: np.ndarray) -> Fit:
+def _automata(grammars: Grammars, paths: Iterable[np.ndarray]) -> list[Fit]:
     strings = grammars.problem.corpus.strings
-    return grammars.fit(rule_counts(strings, through(strings, states)))
+    return list(grammars.fits(rule_counts(strings, through(strings, states)) for states in paths))
 
 
 def markov(grammars: Grammars) -> list[Fit]:
     """Automata whose state is the last token, or the next."""
     strings = grammars.problem.corpus.strings
-    return [_automaton(grammars, np.roll(strings.tokens, lag)) for lag in (1, 0)]
+    return _automata(grammars, (np.roll(strings.tokens, lag) for lag in (1, 0)))
 
 
 def sequential(grammars: Grammars, budget: float) -> Iterator[Fit]:
@@ -64,6 +64,14 @@ def sequential(grammars: Grammars, budget: float) -> Iterator[Fit]:
 
 def dense(grammars: Grammars, budget: float) -> Iterator[Fit]:
     """Restarts from random weights on every rule of arity up to two: the way to deep nesting."""
+    stop = grammars.work + budget
+    for fit in grammars.fits(_random_weights(grammars, budget), gentle=30, wanted=0.85):
+        yield fit
+        if grammars.work >= stop:
+            return
+
+
+def _random_weights(grammars: Grammars, budget: float) -> Iterator[Counts]:
     rng, stop = grammars.rng, grammars.work + budget
     terminals = np.unique(grammars.problem.corpus.strings.tokens).tolist()
     cubes = 2.0 * (np.diff(grammars.problem.corpus.distinct.starts) ** 3).sum()  # a pair's work
@@ -79,7 +87,7 @@ def dense(grammars: Grammars, budget: float) -> Iterator[Fit]:
         bodies = [body for n in range(arity + 1) for body in product(range(1, size + 1), repeat=n)]
         rules = list(product(range(size + 1), terminals, bodies))
         counts = rng.exponential(size=len(rules)) * [float(size) ** -len(rule[2]) for rule in rules]
-        yield grammars.fit(dict(zip(rules, counts.tolist(), strict=True)), gentle=30)
+        yield dict(zip(rules, counts.tolist(), strict=True))
 
 
 def _sample(corpus: Corpus, rng: Generator) -> Corpus:
@@ -97,7 +105,7 @@ def restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
     corpus = _sample(problem.corpus, rng)
     if len(corpus.sequences) == len(problem.corpus.sequences):
         return _best_restarts(grammars, budget, count)
-    small = Grammars(replace(problem, corpus=corpus), rng)
+    small = Grammars(replace(problem, corpus=corpus), rng, accelerator=grammars.accelerator)
     search, fits = Search(small, rng), []
     floor = max(fit.bound for fit in markov(small)) * (1 + HOPELESS)
     for start in _best_restarts(small, budget / 2, count):
@@ -174,7 +182,7 @@ def phrased(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
             break
     floor = fit.bound - MOST_BEHIND * len(fit.counts)
     changed = [f for f in found if f.bound > floor and _branching(f) > _branching(fit)]
-    fits = [grammars.fit(f.counts, 0) for f in sorted(changed, key=lambda f: -f.bound)[:2]]
+    fits = grammars.fits([f.counts for f in sorted(changed, key=lambda f: -f.bound)[:2]], 0)
     return [fit for fit in fits if math.isfinite(fit.bound)]
 
 
@@ -209,11 +217,10 @@ _VIEWS: tuple[Callable[[tuple[int, ...]], Hashable], ...] = (
 def unrolled(grammars: Grammars, derivations: Derivations) -> list[Fit]:
     """Automata whose state is the stack of context-free derivations, or a part of it."""
     strings = grammars.problem.corpus.strings
-    seen, fits, by_token = set(), [], stacks(strings, derivations)
+    paths, by_token = {}, stacks(strings, derivations)
     for view in _VIEWS:
         numbers: dict[Hashable, int] = {}
         states = np.array([numbers.setdefault(view(stack), len(numbers)) for stack in by_token])
-        if len(numbers) <= MAX_STATES and states.tobytes() not in seen:
-            seen.add(states.tobytes())
-            fits.append(_automaton(grammars, states))
-    return fits
+        if len(numbers) <= MAX_STATES:
+            paths[states.tobytes()] = states
+    return _automata(grammars, paths.values())
