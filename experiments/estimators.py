@@ -62,15 +62,20 @@ def _greibach(regular: bool, tiny: bool, options: Namespace, rng: Generator) -> 
     return Case(*known, greibach_trials(problem, mode, options.particles, options.repeats, rng))
 
 
+def _enumerated(*, truncated: bool) -> float:
+    """The log evidence of WORDS; `truncated` as the guide is, to one table for each fragment."""
+    states = import_module("tests.morphology.oracles").enumerate_states  # the only enumeration
+    bank = Bank(read_trees(WORDS))
+    return log(sum(states(bank.trees, bank.counts, MorphologyPrior(), truncated).values()))
+
+
 def _fragment(tiny: bool, options: Namespace, rng: Generator) -> Case:
     words, prior = [*example_lexicon().counts.items()], MorphologyPrior()
     some = Lexicon(dict(words[index] for index in rng.permutation(len(words))[: options.words]))
     bank = Bank(read_trees(WORDS) if tiny else some)
     trials = fragment_trials(bank, prior, options.particles, options.repeats, rng)
-    if tiny:  # only the tests have an enumeration of this model's seatings
-        states = import_module("tests.morphology.oracles").enumerate_states
-        truth = log(sum(states(bank.trees, bank.counts, prior).values()))
-        return Case("fragment grammar, tiny", "exact", truth, 0.0, trials)
+    if tiny:
+        return Case("fragment grammar, tiny", "exact", _enumerated(truncated=False), 0.0, trials)
     best = "smc", max(options.particles)
     runs = [each.log_evidence for each in trials if (each.estimator, each.size) == best]
     return Case("fragment grammar, lexicon", "smc", *pool(runs[:MOST_POOLED]), trials)
@@ -132,8 +137,10 @@ def study(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> Non
     calls = [(*sample, options, own) for sample, own in zip(samples, streams, strict=True)]
     rows = [each for part in jobs.map("truncations", _truncated, calls) for each in part]
     output.table("truncation", rows)
-    plot = Plot("sticks", "iwelbo, less untruncated", "case", scales=("log", "linear"))
+    plot = Plot("sticks", "iwelbo, less untruncated", "case", "case", ("log", "linear"))
     output.figure("truncation", rows, plot)
+    loss = _enumerated(truncated=True) - _enumerated(truncated=False)
+    output.table("fragment_truncation", [{"one table a fragment, less untruncated": loss}])
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -96,9 +96,9 @@ def _draw(
                 bars = axes.vlines(x, low, high, color=colour, lw=0.8)
                 aside = 2 * place + 1 - len(lines)  # so that no bar hides another
                 bars.set_transform(axes.transData + Affine2D().translate(aside, 0))
-        for axis, scale in zip((axes.xaxis, axes.yaxis), plot.scales, strict=True):
+        for letter, axis, scale in zip("xy", (axes.xaxis, axes.yaxis), plot.scales, strict=True):
             if scale != "linear":
-                axes.set(**{f"{axis.axis_name}scale": scale})
+                axes.set(**{f"{letter}scale": scale})
                 axis.set_major_formatter("{x:g}")
                 axis.set_minor_formatter("")
     key.set_axis_off()

@@ -71,7 +71,8 @@ def _prior(options: Namespace, rng: Generator, jobs: Jobs, output: Output) -> No
     calls = [(model, *sizes, own) for model, own in zip(MODELS, rng.spawn(len(CELLS)), strict=True)]
     results = list(jobs.map("cells", _cell, calls, threads=True))
     wall, processor = time.perf_counter() - start[0], time.process_time() - start[1]
-    rows, points = [], []
+    rows: list[Row] = []
+    points = []
     for (name, m1, m2, arity), (found, means) in zip(CELLS, results, strict=True):
         rows.append({"class": name, "m1": m1, "m2": m2, "rate or p": arity} | found)
         points += [{"class": name, "exact mean": x, "simulated mean": y} for x, y in means]

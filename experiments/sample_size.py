@@ -37,8 +37,9 @@ def _compared(language: str, seed: int, size: int, options: Namespace) -> dict[s
 def study(options: Namespace, _: Generator, jobs: Jobs, output: Output) -> None:
     compile_once(exercise_kernels)
     seeds = range(options.seed, options.seed + options.samples)
-    calls = [(*each, options) for each in product(options.languages, seeds, options.sizes)]
-    rows = list(jobs.map("samples", _compared, calls, costs=[call[2] for call in calls]))
+    samples = list(product(options.languages, seeds, options.sizes))
+    calls, costs = [(*each, options) for each in samples], [size for *_, size in samples]
+    rows = list(jobs.map("samples", _compared, calls, costs=costs))
     output.table("sample_size", rows)
     for each in rows:
         factor, error = each["log Bayes factor"], each["error"]

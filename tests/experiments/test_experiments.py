@@ -55,6 +55,9 @@ def test_the_estimators(tmp_path):
             assert float(row["mean error"]) < 0.5
         else:
             assert float(row["r.m.s. error"]) < 1.5
+    (loss,) = tables["fragment_truncation"][0].values()
+    (bound,) = (row for row in tiny if "fragment" in row["case"] and row["estimator"] == "iwelbo")
+    assert float(bound["mean error"]) == pytest.approx(float(loss), abs=0.3)
     few, many = tables["truncation"][:2]
     assert float(few["mass left out"]) > float(many["mass left out"])
 
