@@ -32,6 +32,7 @@ _MODIFIER = r"(?:[\u02b0-\u02b8\u02d0\u02d1\u02de\u02e0-\u02e4\u207f\u1d50\u1d51
 _EJECTIVE = r"|(?<=[ptʈckqɸfθsʃʂɕxχɬ][\p{M}ʷʲ]*)\u02bc)"
 _SYMBOL = regex.compile(rf"\X(?:(?<=[\u035c\u0361]\p{{M}}*)\X|{_MODIFIER}{_EJECTIVE}\p{{M}}*)*")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+WORD_NAMES = {"word", "words", "form", "text", "line", "utterance"}
 _COUNT_NAMES = {"count", "counts", "frequency", "freq", "n"}
 _NUMERIC = re.compile(r"[+-]?[0-9][0-9.,]*([eE][+-]?[0-9]+)?")
 _AS_TEXT = "if every character is part of the text, give --format text"
@@ -139,8 +140,14 @@ def _columns(
     """The word and the count of each line; or the lines as they are, and None."""
     full = [index for index, line in enumerate(lines) if not tables.is_blank(line)]
     for delimiter in (*tables.DELIMITERS, " "):
-        rows = {index: _row(lines[index], delimiter, tokens and certain) for index in full}
+        rows = {index: row_cells(lines[index], delimiter, tokens and certain) for index in full}
         header = [cell.lower() for cell in rows[full[0]]] if len(full) > 1 else []
+        named = [
+            n for names in (WORD_NAMES, _COUNT_NAMES) for n, x in enumerate(header) if x in names
+        ]
+        if len(named) == 2 < len(header):
+            rows = {index: [row[n] for n in named if n < len(row)] for index, row in rows.items()}
+            header = [header[n] for n in named]
         for column in (0, 1):
             headed = len(header) == 2 and header[column] in _COUNT_NAMES
             body = full[headed:]
@@ -168,7 +175,8 @@ def _columns(
     return lines, None
 
 
-def _row(line: str, delimiter: str, counted_tokens: bool) -> list[str]:
+def row_cells(line: str, delimiter: str, counted_tokens: bool = False) -> list[str]:
+    """A line that is no row of a table is one cell."""
     if delimiter == " ":
         return line.split(None, 1 if counted_tokens else -1)
     if delimiter not in line:

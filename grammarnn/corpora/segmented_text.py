@@ -1,24 +1,26 @@
 """Text that is segmented already: a gold standard, or supervision.
 
-A line is written as `segment` prints it, with spaces between the segments. It may follow the whole
-word and a tab.
+A line is written as `segment` prints it, with spaces between the segments. Or it is a row of
+a table, with that in one cell and the whole word in another.
 """
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from grammarnn.corpora import tables
 from grammarnn.corpora.raw_text import (
+    WORD_NAMES,
     Symbols,
     TextSource,
     composed,
     numbered_items,
+    row_cells,
     split_symbols,
     visible_words,
 )
 from grammarnn.errors import InputError
 
 PREFIX, SUFFIX = "Prefix", "Suffix"
-_WORD_NAMES = {"word", "words", "form", "text", "line", "utterance"}
 
 
 class Spelling(NamedTuple):
@@ -62,25 +64,42 @@ def read_segmented(source: TextSource, what: str, joiner: str = "") -> list[Segm
     """The lines that are not empty. An item of a list may be a list of segments."""
     name, items = numbered_items(source, what)
     found: list[Segmented] = []
+    texts = [item for item in items if isinstance(item, str) and not tables.is_blank(item)]
+    # A comma may be a symbol, so it separates cells only if it does so in most lines.
+    marks = [
+        mark
+        for mark in tables.DELIMITERS
+        if mark == "\t"
+        or 2 * sum(bool(_paired(row_cells(x, mark), joiner)) for x in texts) > len(texts)
+    ]
     for number, item in enumerate(items, 1):
         place, line = f"{name} {number}", item if isinstance(item, str) else " ".join(item)
-        *whole, parts = map(visible_words, composed(line).strip().split("\t"))
-        if whole and _bare(whole[0], joiner) != _bare(parts, joiner):
-            if not found and "".join(whole[0]).lower() in _WORD_NAMES:
-                continue
+        if tables.is_blank(line):
+            continue
+        rows = [row_cells(composed(line).strip(), mark) for mark in marks]
+        parts = next(filter(None, (_paired(row, joiner) for row in rows)), None)
+        named = any(len(row) > 1 and WORD_NAMES & {*map(str.lower, row)} for row in rows)
+        if named and not parts and not found:  # a header
+            continue
+        if not parts and len(cells := rows[0]) > 1 and cells[1]:
             raise InputError(
-                f"{place}: the segments {' '.join(parts)!r} do not spell {' '.join(whole[0])!r}; "
+                f"{place}: the segments {cells[1]!r} do not spell {cells[0]!r}; "
                 "a line is a word, a tab, and its segments separated by spaces"
             )
-        if parts:
-            found.append(Segmented(place, tuple(parts)))
+        found.append(Segmented(place, tuple(parts or visible_words(composed(line)))))
     if not found:
         raise InputError(f"{name} 1: empty: there are no segmented lines")
     return found
 
 
-def _bare(parts: list[str], joiner: str) -> str:
-    return "".join(parts).replace(joiner, "")
+def _paired(row: list[str], joiner: str) -> list[str] | None:
+    """Of two cells that spell the same, the later, unless it is whole."""
+    spelled: dict[str, list[str]] = {}
+    for parts in filter(None, map(visible_words, row)):
+        if (word := "".join(parts).replace(joiner, "")) in spelled:
+            return parts if len(parts) > 1 else spelled[word]
+        spelled[word] = parts
+    return None
 
 
 def read_known(source: TextSource, tokens: bool) -> Iterator[Known]:

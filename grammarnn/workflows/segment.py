@@ -127,9 +127,7 @@ def segment(
     )
 
     from grammarnn.models.adaptor.model import build_model
-    from grammarnn.workflows.segmentation import fitting, outputs
     from grammarnn.workflows.segmentation.problem import pose
-    from grammarnn.workflows.segmentation.segmenter import Segmenter
 
     problem = pose(build_model(*design), inputs.text, weighing, inputs.segmented, inputs.known)
     if weighing == "types" and not counts and max(inputs.text.counts) > 1:
@@ -139,6 +137,10 @@ def segment(
     settings |= {"grammar": name or "written", "units": [rules.categories[u] for u in design[2]]}
     settings |= {"inference": inference, "counts": weighing, "prior": asdict(prior)}
     settings |= asdict(schedule) | spelling._asdict() | {"device": _device(device, inference)}
+
+    from grammarnn.workflows.segmentation import fitting, outputs
+    from grammarnn.workflows.segmentation.segmenter import Segmenter
+
     data = rules, problem.tokens, problem.distinct, problem.copies
     with claim(out, "segment", settings, overwrite=overwrite, resume=resume, data=data) as run:
         rng = np.random.default_rng(settings["seed"])
