@@ -147,7 +147,7 @@ def _check(settings: Settings, generate: int) -> None:
 
 def _device(settings: Settings) -> str:
     if settings.inference == "variational" or "iwelbo" in settings.estimators:
-        return resolve_device(settings.device)
+        return resolve_device(settings.device, suits_gpu=False)  # a core takes seconds
     if settings.device != "auto" and resolve_device(settings.device) != "cpu":
         message = (
             f"only variational inference and iwelbo use {settings.device}; this runs on the CPU"

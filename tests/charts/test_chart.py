@@ -34,7 +34,7 @@ def logs(grammar, device="cpu"):
 
 @both_paths
 @given(any_grammar)
-def test_inside_is_the_sum_over_trees_for_each_weight_vector(compiled, grammar, device):
+def test_inside_is_the_sum_over_trees_for_each_weight_vector(compiled, device, grammar):
     chart = Chart(grammar, compiled=compiled)
     first = logs(grammar, device).detach()
     second = first - torch.arange(len(first), device=device) % 3
@@ -48,7 +48,7 @@ def test_inside_is_the_sum_over_trees_for_each_weight_vector(compiled, grammar, 
 
 @both_paths
 @given(plain_grammar)
-def test_gradient_is_the_expected_count(compiled, grammar, device):
+def test_gradient_is_the_expected_count(compiled, device, grammar):
     chart, log_weights = Chart(grammar, compiled=compiled), logs(grammar, device)
     upstream = torch.linspace(-1, 2, len(SHORT_STRINGS), dtype=torch.float64)
     chart.inside(log_weights, chart.encode(SHORT_STRINGS)).backward(upstream.to(device))
@@ -75,7 +75,7 @@ def test_gradient_through_empty_rules_and_cycles(prefix, grammar):
 
 @both_paths
 @given(any_grammar)
-def test_best_parse_is_the_heaviest_tree(compiled, grammar, device):
+def test_best_parse_is_the_heaviest_tree(compiled, device, grammar):
     chart, truth = Chart(grammar, compiled=compiled), sum_over_trees(grammar, 4, best=True)
     [found] = chart.best(logs(grammar, device), chart.encode(SHORT_STRINGS))
     for word, rules in zip(SHORT_STRINGS, found, strict=True):

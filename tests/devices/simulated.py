@@ -173,6 +173,7 @@ def simulated_gpu():
         "is_available": lambda: True,
         "device_count": lambda: 1,
         "current_device": lambda: 0,
+        "get_device_name": lambda _: "a simulated GPU",
         "init": lambda: None,
         "synchronize": lambda *_: None,
         "default_generators": (torch.default_generator,),

@@ -109,7 +109,7 @@ def test_morphology_is_the_cpus(gpu, monkeypatch):
     monkeypatch.setitem(EFFORTS, "quick", EFFORTS["quick"]._replace(steps=1, draws=1))
     monkeypatch.setattr("grammarnn.workflows.productivity.fitting.CHAINS", 2)
     options = {"inference": "variational", "effort": "quick", "prior": "b=infer", "seed": 0}
-    here, there = (morphology(TREES, device=name, **options).to_json() for name in ("cpu", "auto"))
+    here, there = (morphology(TREES, device=name, **options).to_json() for name in ("cpu", "cuda"))
     assert here["affixes"] == there["affixes"] != [] and gpu.launches
 
 
@@ -126,9 +126,11 @@ def test_a_fit_is_the_cpus(options, gpu, monkeypatch):
     assert there.log_evidence == pytest.approx(here.log_evidence)
 
 
-def test_auto_leaves_small_steps_on_the_cpu(gpu, monkeypatch):
+@pytest.mark.filterwarnings("ignore:fg has not converged")
+def test_auto_leaves_small_steps_on_the_cpu(gpu):
     fit(GRAMMARS["sparse"], ["a a"], restarts=0)
     prob(GRAMMARS["sparse"], ["a a"], best=True)
+    morphology(TREES, inference="variational", effort="quick", seed=0)
     dense = parse_grammar(GRAMMARS["dense"])
     assert Likelihood(dense, [("a",) * 30], "auto").device == "cpu"
     assert not gpu.launches

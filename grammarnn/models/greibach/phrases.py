@@ -45,8 +45,8 @@ def _best_phrase(strings: Strings, derivations: Derivations, rng: Generator) -> 
         at, name = heads[apart], names[apart]
         after = np.where(at + length < ends[at], symbols.take(at + length, mode="clip"), 0)
         calls = np.unique(name << 32 | symbols[at] << 16 | after)
-        savings = np.bincount(name, freed[at + length] - freed[at]) - (length - 1)
-        savings = savings - np.bincount(calls >> 32, np.where(calls & 0xFFFF, CALL, 1.0))
+        savings: np.ndarray = np.bincount(name, freed[at + length] - freed[at]) - (length - 1)
+        savings -= np.bincount(calls >> 32, np.where(calls & 0xFFFF, CALL, 1.0))
         savings = np.where(np.bincount(calls >> 32) > 1, savings, -np.inf)
         savings += NOISE * rng.gumbel(size=len(savings))
         if savings.max() > best.saving:
