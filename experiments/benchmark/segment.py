@@ -69,7 +69,7 @@ def own(grammar: Path, text: Path, sweeps: int, target: float) -> tuple[float, f
         times.append(time.process_time() - begun)
         if reports[-1][0] >= target:
             reached = min(reached, times[-1])
-        if reached < np.inf and step * fitting.STEP >= max(sweeps, 2 * fitting.WARM_UP):
+        if reached < np.inf and step * fitting.STEP >= max(sweeps, schedule.warm_up):
             break
     return float(np.median(np.diff(times[len(times) // 2 :]))) / fitting.STEP, reached
 

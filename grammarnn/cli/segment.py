@@ -50,6 +50,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add("--chains", type=whole(1), metavar="N", help=f"default: {CHAINS}")
     add("--burn-in", type=whole(0), metavar="N", help="sweeps without a vote (default: 60%%)")
+    add("--warm-up", type=whole(0), metavar="N", help="of those, for a search (default: up to 90)")
     add(
         "--prior",
         action="append",

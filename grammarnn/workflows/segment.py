@@ -54,6 +54,7 @@ def segment(
     sweeps: int | None = None,
     chains: int | None = None,
     burn_in: int | None = None,
+    warm_up: int | None = None,
     label_sweeps: int | None = None,
     anneal: float | None = None,
     anneal_to: float | None = None,
@@ -79,8 +80,9 @@ def segment(
     """
     check_counts(1, jobs=jobs)
     options.check_number("threshold", threshold, 0, 1)
-    sampling: dict[str, Any] = {"burn_in": burn_in, "label_sweeps": label_sweeps, "anneal": anneal}
-    sampling |= {"anneal_to": anneal_to, "anneal_sweeps": anneal_sweeps, "parses": parses}
+    sampling: dict[str, Any] = {"burn_in": burn_in, "warm_up": warm_up, "parses": parses}
+    sampling |= {"anneal": anneal, "anneal_to": anneal_to, "anneal_sweeps": anneal_sweeps}
+    sampling["label_sweeps"] = label_sweeps
     settings: dict[str, Any] = {"threshold": threshold, "compact": compact}
     settings["seed"] = choose_seed(seed, out, resume)
     if model is not None:

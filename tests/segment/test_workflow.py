@@ -159,6 +159,14 @@ def test_annealing_follows_py_cfg():
     assert list(map(schedule.temperature, range(4))) == pytest.approx([8, 4, 2, 2])
 
 
+def test_the_warm_up_ends_before_the_votes_and_can_be_left_out():
+    for sweeps in (1, 14, 40, 150):
+        schedule = Schedule.of(sweeps)
+        plans = {schedule.plan(sweep) for sweep in range(schedule.burn_in, sweeps)}
+        assert plans == {Schedule.of(150, warm_up=0).plan(0)} == {(1, True, False, True)}
+    assert sum(schedule.plan(sweep).reseeds for sweep in range(150)) == 3
+
+
 BRACKETS = "1 1 S --> ( S )\n1 1 S --> S S\nS --> a b"
 
 

@@ -19,8 +19,6 @@ from grammarnn.workflows.segmentation.problem import Problem
 from grammarnn.workflows.segmentation.settings import Schedule
 
 STEP = 10  # sweeps, after which a chain can be kept
-#: The burn-in opens with this many sweeps, or half its own, in which a and b are held.
-WARM_UP, RESEEDS = 50, 3
 MAX_CHANGE, VOTING_DRAWS = 0.01, 4
 
 
@@ -59,17 +57,12 @@ def advance(
     if state is None:
         chain.start(problem.lines)
     seatings, reports = seatings if step * STEP > first else [], []
-    warm_up = min(WARM_UP, schedule.burn_in // 2) // (RESEEDS + 2)
     for sweep in range(step * STEP, min((step + 1) * STEP, schedule.sweeps)):
-        labels, chain.outcomes[:] = sweep < schedule.label_sweeps, 0
-        if (
-            labels
-            and model.carriers
-            and sweep in range(warm_up, (RESEEDS + 1) * warm_up, warm_up or 1)
-        ):
+        plan, chain.outcomes[:] = schedule.plan(sweep), 0
+        if plan.reseeds and model.carriers:
             chain.reseed(model.carriers)
-        chain.sweep(1 / schedule.temperature(sweep), labels)
-        if sweep >= (RESEEDS + 2) * warm_up:
+        chain.sweep(1 / plan.temperature, plan.labels)
+        if plan.parameters:
             chain.move_parameters()
         if sweep >= schedule.burn_in:
             chain.vote(chain.tops, votes)
@@ -100,7 +93,11 @@ def sample(
         for place, letter in enumerate("ab" if grammar.adapted(category) else "")
     }
     trace = [
-        {"chain": chain, "sweep": sweep, "temperature": schedule.temperature(sweep - 1)}
+        {
+            "chain": chain,
+            "sweep": sweep,
+            "temperature": schedule.plan(sweep - 1).temperature,
+        }
         | {name: row[column] for name, column in columns.items()}
         for chain, rows in enumerate(reports, 1)
         for sweep, row in enumerate(rows, 1)

@@ -3,13 +3,24 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
+from typing import NamedTuple
 
 from grammarnn.errors import InputError, check_counts
 
 INFERENCES, COUNTS = ("sampler", "variational"), ("tokens", "log", "types")
-CHAINS, VARIATIONAL_STEPS = 8, 40
+CHAINS, WARM_UP, VARIATIONAL_STEPS = 8, 90, 40
 MAX_CHAINS, MAX_SWEEPS, MAX_PARSES = 256, 1_000_000, 1_000
 TEMPERATURES = 0.1, 100.0
+
+#: The warm-up has nine equal stages. Some open with a reseeding, and the first few hold a and b.
+_STAGES, _RESEEDED, _HELD, _HEATED, HEAT = 9, (1, 2, 3), 5, (6, 7), 1.4
+
+
+class Sweep(NamedTuple):
+    temperature: float
+    labels: bool  # are resampled
+    reseeds: bool
+    parameters: bool  # are moved
 
 
 def default_sweeps(symbols: int, adapted: int) -> int:
@@ -29,6 +40,7 @@ class Schedule:
     sweeps: int
     chains: int
     burn_in: int
+    warm_up: int  # the first sweeps of the burn-in, which search for a good start
     label_sweeps: int
     anneal: float
     anneal_to: float
@@ -41,6 +53,7 @@ class Schedule:
         sweeps: int,
         chains: int | None = None,
         burn_in: int | None = None,
+        warm_up: int | None = None,
         label_sweeps: int | None = None,
         anneal: float | None = None,
         anneal_to: float | None = None,
@@ -48,12 +61,14 @@ class Schedule:
         parses: int | None = None,
     ) -> "Schedule":
         check_counts(1, sweeps=sweeps, chains=chains, anneal_sweeps=anneal_sweeps)
-        check_counts(0, burn_in=burn_in, label_sweeps=label_sweeps, parses=parses)
+        check_counts(0, burn_in=burn_in, warm_up=warm_up, label_sweeps=label_sweeps, parses=parses)
         last = 1.0 if anneal_to is None else anneal_to
+        burn_in = sweeps * 3 // 5 if burn_in is None else burn_in
         made = cls(
             sweeps,
             chains or CHAINS,
-            sweeps * 3 // 5 if burn_in is None else burn_in,
+            burn_in,
+            min(burn_in, WARM_UP) if warm_up is None else warm_up,
             sweeps if label_sweeps is None else label_sweeps,
             last if anneal is None else anneal,
             last,
@@ -63,10 +78,23 @@ class Schedule:
         check_number("sweeps", sweeps, 1, MAX_SWEEPS)
         check_number("chains", made.chains, 1, MAX_CHAINS)
         check_number("burn_in", made.burn_in, 0, sweeps - 1)
+        check_number("warm_up", made.warm_up, 0, burn_in)
         check_number("parses", made.parses, 0, min(sweeps, MAX_PARSES))
         check_number("anneal_to", made.anneal_to, *TEMPERATURES)
         check_number("anneal", made.anneal, *TEMPERATURES)
         return made
+
+    def plan(self, sweep: int) -> Sweep:
+        """Reseeding splits frequent phrases that began as units, and heat then lets the pieces of
+        rarer units join. A run with temperatures of its own is not heated."""
+        labels, length = sweep < self.label_sweeps, self.warm_up // _STAGES
+        if sweep >= _STAGES * length:
+            return Sweep(self.temperature(sweep), labels, False, True)
+        stage, within = divmod(sweep, length)
+        if stage in _HEATED and self.anneal == self.anneal_to == 1:
+            return Sweep(HEAT, labels, False, False)
+        reseeds = labels and stage in _RESEEDED and not within
+        return Sweep(self.temperature(sweep), labels, reseeds, stage >= _HELD)
 
     def temperature(self, sweep: int) -> float:
         """Geometric, from `anneal` at sweep 0 to `anneal_to` at the last of `anneal_sweeps`."""
