@@ -94,7 +94,8 @@ def nats(axes: Axes, values: Any) -> None:
     known = np.nan_to_num(floats(values))
     low, high = min(known.min(), 0.0), max(known.max(), 0.0)
     if (reach := max(-low, high)) > 100:
-        powers = 10.0 ** np.arange(np.log10(reach) // 1, 0, -2 if reach > 1e4 else -1)
+        decades = np.log10(np.maximum([-low, high], 1)).sum()
+        powers = 10.0 ** np.arange(np.log10(reach) // 1, 0, -2 if decades > 4 else -1)
         axes.set_xscale("symlog", linthresh=10)
         axes.set_xticks([tick for tick in (*-powers, 0, *powers) if low <= tick <= high])
         axes.xaxis.set_major_formatter(plain)

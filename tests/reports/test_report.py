@@ -86,6 +86,7 @@ def test_a_rival_that_leads_is_pointed_out_and_missing_values_are_no_fault(copy)
     def change(result):
         better = max(result[side]["log_evidence"] for side in ("regular", "context_free"))
         result["rivals"][0]["log_evidence"] = better + 4321
+        result["log_bayes_factor"], result["error"] = 9.09, 207.71
         result["held_out"], result["context_free"]["parses"] = None, []
         result["regular"]["lengths"] = {"mean": None, "median": None, "distribution": []}
         result["regular"]["replicates"][0] = result["drivers"][0]["log_ratio"] = None
@@ -94,7 +95,8 @@ def test_a_rival_that_leads_is_pointed_out_and_missing_values_are_no_fault(copy)
 
     edit(copy, change)
     report(copy)
-    assert "(Markov chain of order 0) leads both classes, by 4,321.0 nats" in words(copy)
+    assert "leads both classes, by 4,321.0 nats: Markov chain of order 0." in words(copy)
+    assert "is +9 ± 208 nats" in words(copy)
     assert "None" not in words(copy)
 
 
