@@ -1,7 +1,8 @@
 """The built-in adaptor grammars, which take their alphabet from the data.
 
 `unigram` and `colloc` follow Johnson (2008), `colloc3syll` Johnson and Goldwater (2009), and
-`morphs` the prefix-stem-suffix design of Eskander and others.
+`morphs` the prefix-stem-suffix design of Eskander and others. There, each kind of morph learns its
+own chance of having one part: under a plain list, the shortest would always be the likeliest.
 """
 
 from collections.abc import Collection, Iterable
@@ -27,10 +28,10 @@ _DESIGNS = {
     """,
     "morphs": """
         Word = Stem | Stem Suffix | Prefix Stem | Prefix Stem Suffix;
-        *Prefix = PrefixMorphs; PrefixMorph+; *PrefixMorph = SubMorphs;
-        *Stem = SubMorphs;
-        *Suffix = SuffixMorphs; SuffixMorph+; *SuffixMorph = SubMorphs;
-        SubMorph+; *SubMorph = Chars; Char+
+        *Prefix = PrefixMorphs; PrefixMorph+; *PrefixMorph = SubMorph | SubMorph SubMorphs;
+        *Stem = SubMorph | SubMorph SubMorphs;
+        *Suffix = SuffixMorphs; SuffixMorph+; *SuffixMorph = SubMorph | SubMorph SubMorphs;
+        SubMorph+; *SubMorph = Char | Char Chars; Char+
     """,
 }
 BUILT_IN = tuple(_DESIGNS)

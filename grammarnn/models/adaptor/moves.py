@@ -287,7 +287,8 @@ def relabel(
     """Move each of `tables`, and return how many were done before room ran out.
 
     One whose yield is past `longest` moves in stretches, if its category is always `depths` first
-    pointers above a list. `outcomes` counts the moves that were REJECTED and ACCEPTED.
+    pointers above a list. If not, it moves whole, and then a list that ends it moves in stretches.
+    `outcomes` counts the moves that were REJECTED and ACCEPTED.
     """
     seating = model.seating
     for done in range(len(tables)):
@@ -296,7 +297,8 @@ def relabel(
         if not has_room(model.yields, reserve, reserve):  # found before a proposal is at stake
             return done
         depth = depths[model.base.category[seating.rule[table]]]
-        pinned = PINNED if depth >= 0 and drafts.places[table].length > longest else 0.0
+        long = drafts.places[table].length > longest
+        pinned = PINNED if long and depth >= 0 else 0.0
         for _ in range(depth if pinned else 0):
             table = seating.pointers[table, 0]
         while table >= 0:
@@ -307,5 +309,8 @@ def relabel(
             if outcome == NO_ROOM:
                 return done
             outcomes[outcome] += 1
+            if long and not pinned and (arity := model.base.arity[seating.rule[table]]):
+                last, pinned = seating.pointers[table, arity - 1], PINNED
+                hole = last if depths[model.base.category[seating.rule[last]]] == 0 else NO_TABLE
             table = hole
     return len(tables)
