@@ -208,11 +208,16 @@ def _name_dishes(model: Predictive, drafts: Drafts, first: int, last: int) -> bo
 
 
 @inner
+def _last_branch(model: Predictive, table: int) -> int:
+    arity = model.base.arity[model.seating.rule[table]]
+    return model.seating.pointers[table, arity - 1] if arity else NO_TABLE
+
+
+@inner
 def _following(model: Predictive, table: int) -> int:
     """The next node of a list, or NO_TABLE."""
     seating, base = model.seating, model.base
-    rule = seating.rule[table]
-    last = seating.pointers[table, base.arity[rule] - 1] if base.arity[rule] else NO_TABLE
+    rule, last = seating.rule[table], _last_branch(model, table)
     same = last >= 0 and base.category[seating.rule[last]] == base.category[rule]
     return last if same else NO_TABLE
 
@@ -309,8 +314,9 @@ def relabel(
             if outcome == NO_ROOM:
                 return done
             outcomes[outcome] += 1
-            if long and not pinned and (arity := model.base.arity[seating.rule[table]]):
-                last, pinned = seating.pointers[table, arity - 1], PINNED
-                hole = last if depths[model.base.category[seating.rule[last]]] == 0 else NO_TABLE
+            if long and not pinned:
+                hole, pinned = _last_branch(model, table), PINNED
+                if hole >= 0 and depths[model.base.category[seating.rule[hole]]] != 0:
+                    break
             table = hole
     return len(tables)
