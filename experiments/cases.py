@@ -7,8 +7,8 @@ from numpy.random import Generator
 from grammarnn.cli.options import whole_number
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.models.greibach.derivations import Mode
+from grammarnn.models.greibach.predictive.urns import Simulated, prior_corpus
 from grammarnn.models.greibach.prior import Prior
-from grammarnn.models.greibach.urns import Simulated, prior_corpus
 from grammarnn.workflows.compare import weigh
 from grammarnn.workflows.comparison import Comparison
 from grammarnn.workflows.effort import EFFORTS

@@ -24,11 +24,11 @@ from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.example_lexicon import example_lexicon
 from grammarnn.corpora.examples import LANGUAGES, RECURSIVE, generate
 from grammarnn.corpora.trees import Lexicon
-from grammarnn.inference.exact import exact
 from grammarnn.inference.pooling import pool
+from grammarnn.models.greibach.bidirectional.sandwich import sandwich
 from grammarnn.models.greibach.derivations import Derivations, Mode
 from grammarnn.models.greibach.prior import Prior, Problem
-from grammarnn.models.greibach.sandwich import sandwich
+from grammarnn.models.greibach.reference.exact import exact
 from grammarnn.models.morphology.forest import Bank
 from grammarnn.models.morphology.prior import MorphologyPrior
 from grammarnn.workflows.jobs import Jobs

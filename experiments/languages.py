@@ -20,11 +20,11 @@ from grammarnn.cli.options import whole_number
 from grammarnn.compiled import compile_once
 from grammarnn.corpora.examples import LANGUAGES, Generated, WeightedRules, generate
 from grammarnn.inference.pooling import pool
+from grammarnn.models.greibach.collapsed.particles import sample
 from grammarnn.models.greibach.derivations import Derivations
-from grammarnn.models.greibach.joint import log_joint
-from grammarnn.models.greibach.particles import sample
 from grammarnn.models.greibach.prior import Prior, Problem
-from grammarnn.models.greibach.seeds import stacks, through
+from grammarnn.models.greibach.reference.joint import log_joint
+from grammarnn.models.greibach.search.seeds import stacks, through
 from grammarnn.workflows.compare import exercise_kernels
 from grammarnn.workflows.jobs import Jobs
 

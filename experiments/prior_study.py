@@ -14,8 +14,8 @@ from experiments.output import Output, Plot, conduct, parser_of
 from grammarnn.cli.options import whole_number
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.sources import read_corpus
-from grammarnn.models.greibach import census
-from grammarnn.models.greibach.arities import posterior_all_pass, prior_all_pass
+from grammarnn.models.greibach.predictive import census
+from grammarnn.models.greibach.predictive.arities import posterior_all_pass, prior_all_pass
 from grammarnn.models.greibach.prior import Prior, Problem
 from grammarnn.workflows.explanation.predictions import posterior_of
 from grammarnn.workflows.jobs import Jobs

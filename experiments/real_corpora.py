@@ -15,7 +15,7 @@ import numpy as np
 from experiments.benchmark.timing import Cost, run_command
 from experiments.reference import header, reference_values, row, shared
 from grammarnn import Prior, read_corpus
-from grammarnn.inference.filter import particle_filter
+from grammarnn.models.greibach.collapsed.filter import particle_filter
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.workflows.compare import exercise_kernels
 from grammarnn.workflows.effort import EFFORTS

@@ -15,7 +15,7 @@ from grammarnn import Comparison, Corpus
 from grammarnn.compiled import compile_once
 from grammarnn.corpora.examples import RECURSIVE, example
 from grammarnn.workflows.compare import exercise_kernels, weigh
-from grammarnn.workflows.jobs import Jobs
+from grammarnn.workflows.jobs import Jobs, stream
 from grammarnn.workflows.settings import checked_settings
 
 GROUPS = {"regular": tuple(REGULAR), "recursive": RECURSIVE, "mislabelled": RECURSIVE}
@@ -23,7 +23,7 @@ SIZE, MISLABELLED = 100, 0.05
 
 
 def data_set(group: str, source: str, seed: int) -> Corpus:
-    rng = np.random.default_rng([seed, *source.encode()])
+    rng = stream(seed, source)
     if group == "regular":
         return regular_corpus(source, SIZE, rng)
     corpus = example(source, SIZE, int(rng.integers(2**31)))
@@ -70,7 +70,7 @@ def main() -> None:
     header("Group", "Source", "Sets", "Context-free wins", *words, "Log Bayes factor", "Lead")
     for key in sorted(results, key=lambda key: options.groups.index(key[0])):
         found = results[key]
-        said = Counter(result.recursion for result in found)
+        said = Counter[str](result.recursion for result in found)
         row(
             *key,
             len(found),

@@ -12,7 +12,7 @@ from experiments.cases import add_drawing, add_effort, compared, drawn
 from experiments.output import Output, Plot, conduct, parser_of
 from grammarnn.cli.options import whole_number
 from grammarnn.compiled import compile_once
-from grammarnn.models.greibach.sandwich import sandwich
+from grammarnn.models.greibach.bidirectional.sandwich import sandwich
 from grammarnn.workflows.compare import exercise_kernels
 from grammarnn.workflows.jobs import Jobs
 

@@ -35,7 +35,7 @@ def _phrase(rng: Generator, size: int, least: int, most: int) -> Tokens:
 
 def automaton(rng: Generator) -> Singer:
     """Three to nine hidden states on a path, each with up to two more ways out."""
-    states, size = rng.integers(3, 10), rng.integers(2, 7)
+    states, size = rng.integers(3, 10), int(rng.integers(2, 7))
     targets = [[k + 1, *rng.integers(states, size=rng.integers(3))] for k in range(states)]
     targets[rng.integers(states)].append(rng.integers(states))
     labels = [_phrase(rng, size, len(ways), len(ways)) for ways in targets]
@@ -54,20 +54,20 @@ def automaton(rng: Generator) -> Singer:
 
 def individuals(rng: Generator) -> Singer:
     """Two to six singers, who differ in how long they go on and perhaps in their transitions."""
-    count, size = rng.integers(2, 7), rng.integers(2, 6)
+    count, size = rng.integers(2, 7), int(rng.integers(2, 6))
     walks = [_walker(rng, size) for _ in range(count if rng.random() < 0.6 else 1)]
     means = np.exp(rng.uniform(np.log(1.5), np.log(20), count))
 
     def sing() -> Tokens:
         singer = rng.integers(count)
-        return walks[singer % len(walks)](rng.geometric(1 / means[singer]))
+        return walks[singer % len(walks)](int(rng.geometric(1 / means[singer])))
 
     return sing
 
 
 def repetition(rng: Generator) -> Singer:
     """Tokens or phrases in runs, whose lengths are peaked, heavy-tailed or differ by bout."""
-    size, longest = rng.integers(2, 5), rng.choice([1, 1, 2])
+    size, longest = int(rng.integers(2, 5)), rng.choice([1, 1, 2])
     walk, kind = _walker(rng, size), rng.integers(3)
     units = {a: [a, *_phrase(rng, 6, 0, longest - 1)] for a in ascii_lowercase[:size]}
     means = dict(zip(units, rng.uniform(1, 6, size), strict=True))
@@ -85,20 +85,20 @@ def repetition(rng: Generator) -> Singer:
 
 def lengths(rng: Generator) -> Singer:
     """A Markov chain cut at a fixed length, at one of two, at an even one, or on a heavy tail."""
-    walk, kind = _walker(rng, rng.integers(2, 6), rng.choice([0.4, 3.0])), rng.integers(5)
+    walk, kind = _walker(rng, int(rng.integers(2, 6)), rng.choice([0.4, 3.0])), rng.integers(5)
     short, long = rng.integers(3, 9), rng.integers(9, 21)
 
     def sing() -> Tokens:
         heavy = min(1 + int(3 * rng.pareto(1.2)), 60)
         even = 2 * rng.integers(1, long // 2)
-        return walk((short, long, rng.choice([short, long]), even, heavy)[kind])
+        return walk(int((short, long, rng.choice([short, long]), even, heavy)[kind]))
 
     return sing
 
 
 def phrases(rng: Generator) -> Singer:
     """A finite language: templates whose slots reuse a few sets of phrases."""
-    size, sets = rng.integers(3, 9), rng.integers(2, 5)
+    size, sets = int(rng.integers(3, 9)), rng.integers(2, 5)
     stock = [[_phrase(rng, size, 1, 4) for _ in range(rng.integers(1, 4))] for _ in range(sets)]
     templates = [rng.integers(sets, size=rng.integers(3, 7)) for _ in range(rng.integers(1, 5))]
 

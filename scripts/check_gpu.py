@@ -31,18 +31,18 @@ from grammarnn.compiled import compile_once
 from grammarnn.corpora.examples import LANGUAGES, generate
 from grammarnn.corpora.sources import read_corpus
 from grammarnn.devices import Accelerator, repeatable, resolve_device
-from grammarnn.inference.exact import exact
-from grammarnn.models.greibach import edits, seeds
-from grammarnn.models.greibach.ascent import ascend
-from grammarnn.models.greibach.batched_ascent import ascend_all
-from grammarnn.models.greibach.batched_fitter import BatchedFitter
-from grammarnn.models.greibach.blocks import Blocks
+from grammarnn.models.greibach.bound.iwelbo import iwelbo
+from grammarnn.models.greibach.collapsed.blocks import Blocks
+from grammarnn.models.greibach.collapsed.evidence import unanchored
 from grammarnn.models.greibach.derivations import Mode
-from grammarnn.models.greibach.evidence import unanchored
-from grammarnn.models.greibach.iwelbo import iwelbo
-from grammarnn.models.greibach.landscape import Grammars
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.variational import Climb, Fit, Request
+from grammarnn.models.greibach.reference.exact import exact
+from grammarnn.models.greibach.search import edits, seeds
+from grammarnn.models.greibach.search.ascent import ascend
+from grammarnn.models.greibach.search.batched_ascent import ascend_all
+from grammarnn.models.greibach.search.batched_fitter import BatchedFitter
+from grammarnn.models.greibach.search.landscape import Grammars
+from grammarnn.models.greibach.search.variational import Climb, Fit, Request
 from grammarnn.models.morphology import variational
 from grammarnn.models.morphology.forest import Bank
 from grammarnn.models.morphology.prior import MorphologyPrior

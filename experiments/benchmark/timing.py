@@ -38,7 +38,8 @@ class Cost(NamedTuple):
 def run_python(*arguments: object, status: int = 0) -> tuple[bytes, Cost]:
     """The standard output of a new interpreter, which must exit with this status."""
     command = [sys.executable, *map(str, arguments)]
-    start, before, peak, used = time.perf_counter(), sum(os.times()[2:4]), 0, {}
+    start, before, peak = time.perf_counter(), sum(os.times()[2:4]), 0
+    used: dict[int, float] = {}
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         while process.returncode is None:
             with suppress(psutil.NoSuchProcess):

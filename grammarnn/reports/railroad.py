@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Set
 
-from grammarnn.models.greibach.nesting import cycles
+from grammarnn.models.greibach.search.nesting import cycles
 from grammarnn.reports.automaton import percent
 from grammarnn.reports.sheet import (
     INK,

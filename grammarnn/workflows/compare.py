@@ -15,9 +15,9 @@ from grammarnn.errors import check_counts
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
 from grammarnn.inference.estimate import Estimate
-from grammarnn.inference.exact import check_size
 from grammarnn.inference.pooling import pool
 from grammarnn.models.greibach.prior import Prior, Problem
+from grammarnn.models.greibach.reference.exact import check_size
 from grammarnn.workflows.comparison import (
     WITH_VERDICT,
     Comparison,
@@ -28,7 +28,7 @@ from grammarnn.workflows.comparison import (
 from grammarnn.workflows.effort import EFFORTS, normal_work
 from grammarnn.workflows.explanation.explain import explain
 from grammarnn.workflows.explanation.rivals import weigh_rivals
-from grammarnn.workflows.jobs import Jobs
+from grammarnn.workflows.jobs import Jobs, stream
 from grammarnn.workflows.kept_corpus import CORPUS, corpus_json
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.recursion import examine
@@ -113,9 +113,9 @@ def run_comparison(
         if factor.error <= effort.tolerance(search.rounds, factor.value):
             break
     monitor.stage("recursion and rivals")
-    won, rng = factor.clear and estimator in WITH_VERDICT, _stream(settings, "recursion")
+    won, rng = factor.clear and estimator in WITH_VERDICT, stream(settings.seed, "recursion")
     nesting = examine(Problem(corpus, settings.prior, False), search, won, spent, rng, jobs)
-    rivals = jobs.once("rivals", lambda: weigh_rivals(corpus, _stream(settings, "rivals")))
+    rivals = jobs.once("rivals", lambda: weigh_rivals(corpus, stream(settings.seed, "rivals")))
     size = CorpusSize(len(corpus.sequences), corpus.tokens, len(corpus.alphabet))
     return Comparison(regular, context_free, size, settings, search.rounds, nesting, rivals), search
 
@@ -124,7 +124,7 @@ def _explained(corpus: Corpus, settings: Settings, jobs: Jobs, monitor: Monitor)
     result, search = run_comparison(corpus, settings, jobs, monitor)
     monitor.stage("predictions")
     effort = _search_effort(settings.estimator, EFFORTS[settings.effort].rounds[0])
-    rng = _stream(settings, "explanation")
+    rng = stream(settings.seed, "explanation")
     explanation = explain(corpus, settings.prior, search, result.rivals, effort, rng, jobs)
     return replace(result, explanation=explanation, reading=corpus.reading)
 
@@ -132,10 +132,6 @@ def _explained(corpus: Corpus, settings: Settings, jobs: Jobs, monitor: Monitor)
 def _search_effort(estimator: str, effort: float) -> float:
     """`exact` and `filter` want a search only for the grammars that the result shows."""
     return effort if estimator in ("smc", "iwelbo") else min(effort, 0.1)
-
-
-def _stream(settings: Settings, purpose: str) -> np.random.Generator:
-    return np.random.default_rng([settings.seed, *purpose.encode()])
 
 
 def exercise_kernels() -> None:

@@ -8,12 +8,12 @@ from numpy.random import Generator
 
 from grammarnn.devices import Accelerator
 from grammarnn.inference.estimate import Estimate
-from grammarnn.inference.exact import exact
-from grammarnn.inference.filter import particle_filter
+from grammarnn.models.greibach.collapsed.evidence import smc_evidence
+from grammarnn.models.greibach.collapsed.filter import particle_filter
+from grammarnn.models.greibach.collapsed.particles import Kind, Particles
 from grammarnn.models.greibach.derivations import Mode
-from grammarnn.models.greibach.evidence import smc_evidence
-from grammarnn.models.greibach.particles import Kind, Particles
 from grammarnn.models.greibach.prior import Problem
+from grammarnn.models.greibach.reference.exact import exact
 
 FILTER_WORK = 150  # for one particle and token
 
@@ -32,14 +32,14 @@ class Task(NamedTuple):
 def _smc(task: Task) -> Estimate:
     kind: Kind = Particles
     if accelerator := Accelerator.of(task.device):
-        from grammarnn.models.greibach.blocks import Blocks  # loads PyTorch
+        from grammarnn.models.greibach.collapsed.blocks import Blocks  # loads PyTorch
 
         kind = partial(Blocks, accelerator)
     return smc_evidence(task.problem, task.modes, task.budget, task.rng, kind)
 
 
 def _iwelbo(task: Task) -> Estimate:
-    from grammarnn.models.greibach.iwelbo import iwelbo  # loads PyTorch
+    from grammarnn.models.greibach.bound.iwelbo import iwelbo  # loads PyTorch
 
     return iwelbo(task.problem, task.modes, task.rng, device=task.device, effort=task.effort)
 

@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import cloudpickle
+import numpy as np
 
 from grammarnn import interrupts
 from grammarnn.errors import check_counts
@@ -29,6 +30,11 @@ Arguments = tuple[Any, ...]
 
 #: A chain is kept when it has run a tenth longer, but within these seconds of the last time.
 SLICE_SHARE, SLICE_SECONDS = 0.1, (2.0, 60.0)
+
+
+def stream(seed: int, purpose: str) -> np.random.Generator:
+    """Each part of a run has its own, so that asking for more changes none of the other figures."""
+    return np.random.default_rng([seed, *purpose.encode()])
 
 
 class _Chain(NamedTuple):

@@ -5,16 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
-from numpy.random import Generator
-
 from grammarnn.corpora.tree_table import Trees, read_trees
 from grammarnn.devices import resolve_device
 from grammarnn.errors import InputError, InputWarning, check_counts
 from grammarnn.models.morphology.forest import Bank
 from grammarnn.models.morphology.prior import MorphologyPrior
 from grammarnn.workflows.grammar_input import uncollected
-from grammarnn.workflows.jobs import Jobs
+from grammarnn.workflows.jobs import Jobs, stream
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.productivity import settings as options
 from grammarnn.workflows.productivity.affixes import (
@@ -83,7 +80,7 @@ def morphology(
         bank = Bank(lexicon)
     processes = find_processes(bank)
     contests = find_contests(bank, processes, options.listed(rivals), options.listed(after))
-    split = Split(lexicon, _stream(settings, "split")) if held_out else None
+    split = Split(lexicon, stream(settings.seed, "split")) if held_out else None
     settings = replace(settings, device=_device(settings))
     asked: dict[str, Any] = {"held_out": held_out, "generate": generate, "top": top}
     asked |= {"rivals": options.listed(rivals), "after": options.listed(after)}
@@ -95,11 +92,11 @@ def morphology(
         resume=resume,
         data=lexicon.counts,
     ) as run:
-        ordering, models, tests = Ordering(bank, processes, _stream(settings, "ranks")), {}, {}
+        ordering, models, tests = Ordering(bank, processes, stream(settings.seed, "ranks")), {}, {}
         with Jobs(jobs, scheduler, run.checkpoints) as workers, Monitor(run.events) as monitor:
             for name in settings.models:
                 fitted = _fit(name, name, bank, settings, workers, monitor)
-                predictor = Predictor(fitted.memory, _stream(settings, f"{name} intervals"))
+                predictor = Predictor(fitted.memory, stream(settings.seed, f"{name} intervals"))
                 ranked = rank_affixes(predictor, processes, lexicon.hapaxes)
                 models[name] = ModelResult(
                     name,
@@ -156,15 +153,10 @@ def _device(settings: Settings) -> str:
     return "cpu"
 
 
-def _stream(settings: Settings, purpose: str) -> Generator:
-    """Each part has its own, so that asking for more changes none of the other figures."""
-    return np.random.default_rng([settings.seed, *purpose.encode()])
-
-
 def _fit(
     model: str, title: str, bank: Bank, settings: Settings, jobs: Jobs, monitor: Monitor
 ) -> Fitted:
-    fitted = fit_model(model, bank, settings, _stream(settings, title), jobs, monitor)
+    fitted = fit_model(model, bank, settings, stream(settings.seed, title), jobs, monitor)
     if not fitted.diagnostics.get("converged", True):
         warnings.warn(
             f"{title} has not converged; a higher effort may help", InputWarning, stacklevel=3
@@ -177,7 +169,7 @@ def _evidence(
 ) -> dict[str, Any]:
     return {
         name: estimate_evidence(
-            model, name, bank, settings, _stream(settings, model + name), jobs, monitor
+            model, name, bank, settings, stream(settings.seed, model + name), jobs, monitor
         )
         for name in settings.estimators
         if model in options.INFERRED

@@ -12,11 +12,11 @@ from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
 from grammarnn.inference.pooling import pool
 from grammarnn.models.greibach.derivations import Mode
-from grammarnn.models.greibach.flat import Contest, contest
-from grammarnn.models.greibach.nesting import embeds, stack_depths
-from grammarnn.models.greibach.posterior import sample_posterior
+from grammarnn.models.greibach.predictive.posterior import sample_posterior
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.writing import grammar_of
+from grammarnn.models.greibach.search.flat import Contest, contest
+from grammarnn.models.greibach.search.nesting import embeds, stack_depths
+from grammarnn.models.greibach.search.writing import grammar_of
 from grammarnn.workflows.effort import THRESHOLD
 from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.replicates import Replicates

@@ -17,11 +17,11 @@ from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.text import format_grammar
 from grammarnn.inference.estimate import Estimate
 from grammarnn.models.greibach.derivations import Mode
-from grammarnn.models.greibach.edits import sizes
-from grammarnn.models.greibach.explorer import Exploration, Explorer
 from grammarnn.models.greibach.prior import Prior, Problem
-from grammarnn.models.greibach.variational import Fit
-from grammarnn.models.greibach.writing import grammar_of
+from grammarnn.models.greibach.search.edits import sizes
+from grammarnn.models.greibach.search.explorer import Exploration, Explorer
+from grammarnn.models.greibach.search.variational import Fit
+from grammarnn.models.greibach.search.writing import grammar_of
 from grammarnn.workflows.effort import normal_work
 from grammarnn.workflows.estimators import ESTIMATORS, Task
 from grammarnn.workflows.jobs import Jobs

@@ -8,15 +8,15 @@ import torch
 from numpy.random import Generator
 
 from grammarnn.inference import smc
-from grammarnn.inference.filter import particle_filter
 from grammarnn.inference.iwelbo import Weighed, weigh
-from grammarnn.models.greibach.chain import Chain
-from grammarnn.models.greibach.component import Component, left_out
+from grammarnn.models.greibach.bound.component import Component, left_out
+from grammarnn.models.greibach.bound.iwelbo import TRAINING, WORK
+from grammarnn.models.greibach.bound.likelihood import Drawn, Integrated
+from grammarnn.models.greibach.bound.listing import DRAWS, Listing, Survey
+from grammarnn.models.greibach.collapsed.chain import Chain
+from grammarnn.models.greibach.collapsed.evidence import divided, unanchored
+from grammarnn.models.greibach.collapsed.filter import particle_filter
 from grammarnn.models.greibach.derivations import Mode
-from grammarnn.models.greibach.evidence import divided, unanchored
-from grammarnn.models.greibach.iwelbo import TRAINING, WORK
-from grammarnn.models.greibach.likelihood import Drawn, Integrated
-from grammarnn.models.greibach.listing import DRAWS, Listing, Survey
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.program import Truncation
 from grammarnn.models.morphology import chain, variational

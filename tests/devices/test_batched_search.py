@@ -11,12 +11,12 @@ from grammarnn.charts.forest import forest_of
 from grammarnn.corpora.examples import generate
 from grammarnn.devices import Accelerator
 from grammarnn.inference.search import Move, Search
-from grammarnn.models.greibach import batched_ascent, edits, seeds, variational
-from grammarnn.models.greibach.batched_fitter import BatchedFitter
 from grammarnn.models.greibach.derivations import Derivations, rule_counts
-from grammarnn.models.greibach.landscape import Grammars
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.variational import NOTHING, Climb, Fit, Fitter, Request
+from grammarnn.models.greibach.search import batched_ascent, edits, seeds, variational
+from grammarnn.models.greibach.search.batched_fitter import BatchedFitter
+from grammarnn.models.greibach.search.landscape import Grammars
+from grammarnn.models.greibach.search.variational import NOTHING, Climb, Fit, Fitter, Request
 
 PRIORS = {"free": Prior(), "pinned": Prior(2.5, 0.4, 0.55, 1.3, "uniform")}
 

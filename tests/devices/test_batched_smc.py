@@ -13,13 +13,13 @@ from grammarnn.charts import population
 from grammarnn.charts.matrices import Shape
 from grammarnn.devices import Accelerator
 from grammarnn.inference import smc
-from grammarnn.inference.exact import exact
-from grammarnn.models.greibach import blocks, particles
-from grammarnn.models.greibach.blocks import Blocks
-from grammarnn.models.greibach.chain import settle
+from grammarnn.models.greibach.collapsed import blocks, particles
+from grammarnn.models.greibach.collapsed.blocks import Blocks
+from grammarnn.models.greibach.collapsed.chain import settle
 from grammarnn.models.greibach.derivations import ABSENT, Derivations
-from grammarnn.models.greibach.joint import log_joint
 from grammarnn.models.greibach.prior import Problem
+from grammarnn.models.greibach.reference.exact import exact
+from grammarnn.models.greibach.reference.joint import log_joint
 from tests.inference.tiny import every_derivation
 
 LOPSIDED = Prior(1.5, 2, 0.55, 1.3, 0.5)

@@ -3,9 +3,10 @@
 import pytest
 
 from grammarnn import Corpus, InputWarning, Prior
-from grammarnn.inference.exact import exact
-from grammarnn.models.greibach import blocks, particles, variational
+from grammarnn.models.greibach.collapsed import blocks, particles
 from grammarnn.models.greibach.prior import Problem
+from grammarnn.models.greibach.reference.exact import exact
+from grammarnn.models.greibach.search import variational
 from grammarnn.workflows import replicates
 from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor

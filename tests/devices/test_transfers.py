@@ -12,12 +12,12 @@ from grammarnn.charts.chart import Chart
 from grammarnn.fitting import bridge
 from grammarnn.fitting.likelihood import Likelihood
 from grammarnn.inference.iwelbo import weigh
-from grammarnn.models.greibach.chain import Chain
-from grammarnn.models.greibach.component import Component
+from grammarnn.models.greibach.bound.component import Component
+from grammarnn.models.greibach.bound.iwelbo import iwelbo
+from grammarnn.models.greibach.bound.likelihood import Drawn, Integrated
+from grammarnn.models.greibach.bound.listing import Listing, Survey
+from grammarnn.models.greibach.collapsed.chain import Chain
 from grammarnn.models.greibach.derivations import ABSENT, Derivations, Mode
-from grammarnn.models.greibach.iwelbo import iwelbo
-from grammarnn.models.greibach.likelihood import Drawn, Integrated
-from grammarnn.models.greibach.listing import Listing, Survey
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.program import Truncation
 from grammarnn.models.morphology import truncation, variational
@@ -63,7 +63,7 @@ def mode_of(problem):
 def test_a_batch_of_the_bound_waits_as_often_for_any_particles_and_corpus(
     integrated, gpu, eager, monkeypatch
 ):
-    monkeypatch.setattr("grammarnn.models.greibach.component.IMITATIONS", 1)
+    monkeypatch.setattr("grammarnn.models.greibach.bound.component.IMITATIONS", 1)
     monkeypatch.setattr(Component, "_adapt", lambda _: None)
     monkeypatch.setattr(greibach, "Chart", None)  # the batched chart must manage alone
     rng, waits = np.random.default_rng(0), []
@@ -85,7 +85,7 @@ def test_a_batch_of_the_bound_waits_as_often_for_any_particles_and_corpus(
 
 @pytest.mark.parametrize(("texts", "regular"), [(["ab"] * 30, True), (["aab", "ba"], False)])
 def test_the_bound_is_the_cpus(texts, regular, gpu, monkeypatch):
-    monkeypatch.setattr("grammarnn.models.greibach.component.IMITATIONS", 2)
+    monkeypatch.setattr("grammarnn.models.greibach.bound.component.IMITATIONS", 2)
     problem = Problem(Corpus.of(texts), Prior(m1=0.1), regular)
     here, there = (
         iwelbo(problem, [mode_of(problem)], np.random.default_rng(1), device=name, effort=0.002)

@@ -9,19 +9,23 @@ from scipy.stats import poisson
 from grammarnn import analyze
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.examples import LANGUAGES, generate
-from grammarnn.models.greibach import census
-from grammarnn.models.greibach.arities import at_most_one, posterior_all_pass, prior_all_pass
+from grammarnn.models.greibach.collapsed.hyperparameters import Pins
 from grammarnn.models.greibach.derivations import Derivations
-from grammarnn.models.greibach.hyperparameters import Pins
-from grammarnn.models.greibach.posterior import Posterior
-from grammarnn.models.greibach.prior import Prior, Problem
-from grammarnn.models.greibach.simulation import restaurants_of, simulate
-from grammarnn.models.greibach.skeletons import (
+from grammarnn.models.greibach.predictive import census
+from grammarnn.models.greibach.predictive.arities import (
+    at_most_one,
+    posterior_all_pass,
+    prior_all_pass,
+)
+from grammarnn.models.greibach.predictive.posterior import Posterior
+from grammarnn.models.greibach.predictive.simulation import restaurants_of, simulate
+from grammarnn.models.greibach.predictive.skeletons import (
     draw_skeleton,
     extinction,
     length_chances,
     posterior_skeleton,
 )
+from grammarnn.models.greibach.prior import Prior, Problem
 
 LOPSIDED = Prior(m1=0.7, m2=2.0, p=0.65, rate=0.9)
 classes = pytest.mark.parametrize("regular", [True, False])

@@ -10,17 +10,22 @@ from scipy.special import softmax
 
 from grammarnn.errors import InputError
 from grammarnn.inference.conditional import conditional_parents
-from grammarnn.inference.exact import exact
-from grammarnn.inference.filter import particle_filter
-from grammarnn.models.greibach import urns
+from grammarnn.models.greibach.bidirectional.prefixes import workspace
+from grammarnn.models.greibach.bidirectional.reversible import move
+from grammarnn.models.greibach.bidirectional.sandwich import (
+    exact_seating,
+    run_steps,
+    sandwich,
+    schedule,
+)
+from grammarnn.models.greibach.collapsed.filter import particle_filter
+from grammarnn.models.greibach.collapsed.hyperparameters import pins_of
+from grammarnn.models.greibach.collapsed.seating import read_out
 from grammarnn.models.greibach.derivations import Derivations, rule_counts
-from grammarnn.models.greibach.hyperparameters import pins_of
-from grammarnn.models.greibach.prefixes import workspace
+from grammarnn.models.greibach.predictive import urns
+from grammarnn.models.greibach.predictive.urns import prior_corpus
 from grammarnn.models.greibach.prior import Prior
-from grammarnn.models.greibach.reversible import move
-from grammarnn.models.greibach.sandwich import exact_seating, run_steps, sandwich, schedule
-from grammarnn.models.greibach.seating import read_out
-from grammarnn.models.greibach.urns import prior_corpus
+from grammarnn.models.greibach.reference.exact import exact
 
 LOPSIDED = Prior(m1=2.0, m2=0.7, p=0.7, rate=1.1, terminals=0.6)
 classes = pytest.mark.parametrize("regular", [True, False])

@@ -13,10 +13,10 @@ from scipy.special import logsumexp, roots_hermitenorm
 
 from grammarnn import Corpus, InputError, Prior, read_corpus
 from grammarnn.corpora.examples import LANGUAGES, generate
-from grammarnn.inference.exact import check_size, exact
 from grammarnn.models.greibach.derivations import Derivations
-from grammarnn.models.greibach.joint import log_joint
 from grammarnn.models.greibach.prior import Problem
+from grammarnn.models.greibach.reference.exact import check_size, exact
+from grammarnn.models.greibach.reference.joint import log_joint
 from tests.inference.tiny import corpora, every_derivation, priors
 
 LOPSIDED = Prior(m1=2.5, m2=0.4, p=0.55, rate=1.3, terminals=0.5)

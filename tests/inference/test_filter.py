@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 from grammarnn import Corpus, Prior, read_corpus
-from grammarnn.inference import filter as filtering
-from grammarnn.inference.exact import exact
-from grammarnn.inference.filter import particle_filter
+from grammarnn.models.greibach.collapsed import filter as filtering
+from grammarnn.models.greibach.collapsed.filter import particle_filter
 from grammarnn.models.greibach.prior import Problem
+from grammarnn.models.greibach.reference.exact import exact
 
 PRIORS = [Prior(), Prior(2.5, 0.4, 0.55, 1.3, 0.5), Prior(m1=0.3, rate=1.6, terminals="uniform")]
 

@@ -16,19 +16,19 @@ from scipy.stats import norm
 
 from grammarnn import Corpus, Prior
 from grammarnn.corpora.examples import LANGUAGES, generate
-from grammarnn.inference.exact import exact
 from grammarnn.inference.iwelbo import Weighed, imitate, train
 from grammarnn.inference.pooling import pool
-from grammarnn.models.greibach.chain import Chain
+from grammarnn.models.greibach.bound.iwelbo import iwelbo
+from grammarnn.models.greibach.bound.likelihood import Drawn, Integrated
+from grammarnn.models.greibach.bound.naming import log_naming
+from grammarnn.models.greibach.collapsed.chain import Chain
+from grammarnn.models.greibach.collapsed.evidence import unanchored
 from grammarnn.models.greibach.derivations import ABSENT, Derivations, Mode
-from grammarnn.models.greibach.evidence import unanchored
-from grammarnn.models.greibach.explorer import Explorer
-from grammarnn.models.greibach.iwelbo import iwelbo
-from grammarnn.models.greibach.joint import log_joint
-from grammarnn.models.greibach.likelihood import Drawn, Integrated
-from grammarnn.models.greibach.naming import log_naming
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.program import Program, Truncation
+from grammarnn.models.greibach.reference.exact import exact
+from grammarnn.models.greibach.reference.joint import log_joint
+from grammarnn.models.greibach.search.explorer import Explorer
 from grammarnn.models.sticks import seeded
 
 LOPSIDED = Prior(m1=2.5, m2=0.4, p=0.55, rate=1.3, terminals=0.5)

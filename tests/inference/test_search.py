@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from experiments.languages import ALL, floors
 from grammarnn import Corpus, Prior
 from grammarnn.corpora.examples import generate
-from grammarnn.models.greibach import edits, seeds
 from grammarnn.models.greibach.derivations import Derivations, rule_counts
-from grammarnn.models.greibach.explorer import Explorer
-from grammarnn.models.greibach.joint import log_joint
-from grammarnn.models.greibach.landscape import Grammars
 from grammarnn.models.greibach.prior import Problem
+from grammarnn.models.greibach.reference.joint import log_joint
+from grammarnn.models.greibach.search import edits, seeds
+from grammarnn.models.greibach.search.explorer import Explorer
+from grammarnn.models.greibach.search.landscape import Grammars
 
 PINNED = Prior(2.5, 0.4, 0.55, 1.3, 0.5)
 

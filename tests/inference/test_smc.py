@@ -12,18 +12,18 @@ from scipy.stats import chisquare
 
 from grammarnn import Corpus, Prior
 from grammarnn.corpora.examples import LANGUAGES, generate
-from grammarnn.inference.exact import exact
 from grammarnn.inference.resampling import effective_size, log_mean, systematic
-from grammarnn.models.greibach import particles
-from grammarnn.models.greibach.anchor import log_anchor_weight
-from grammarnn.models.greibach.cells import distance, log_shares
-from grammarnn.models.greibach.chain import Chain
+from grammarnn.models.greibach.collapsed import particles
+from grammarnn.models.greibach.collapsed.anchor import log_anchor_weight
+from grammarnn.models.greibach.collapsed.cells import distance, log_shares
+from grammarnn.models.greibach.collapsed.chain import Chain
+from grammarnn.models.greibach.collapsed.evidence import divided, smc_evidence, unanchored
+from grammarnn.models.greibach.collapsed.particles import sample
 from grammarnn.models.greibach.derivations import ABSENT, Derivations, Mode
-from grammarnn.models.greibach.evidence import divided, smc_evidence, unanchored
-from grammarnn.models.greibach.explorer import Explorer
-from grammarnn.models.greibach.joint import log_joint
-from grammarnn.models.greibach.particles import sample
 from grammarnn.models.greibach.prior import Problem
+from grammarnn.models.greibach.reference.exact import exact
+from grammarnn.models.greibach.reference.joint import log_joint
+from grammarnn.models.greibach.search.explorer import Explorer
 from grammarnn.models.restaurant import draw_tables
 from tests.inference.tiny import corpora, every_derivation, priors
 

@@ -12,12 +12,12 @@ from grammarnn import Corpus, Prior
 from grammarnn.charts.stack_automaton import stack_automaton
 from grammarnn.corpora.examples import LANGUAGES, RECURSIVE, generate
 from grammarnn.inference.pooling import pool
-from grammarnn.models.greibach import edits, flat, loops, nesting, phrases, seeds, series
 from grammarnn.models.greibach.derivations import Derivations, rule_counts
-from grammarnn.models.greibach.explorer import Explorer
-from grammarnn.models.greibach.joint import log_joint
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.variational import Fit, Fitter
+from grammarnn.models.greibach.reference.joint import log_joint
+from grammarnn.models.greibach.search import edits, flat, loops, nesting, phrases, seeds, series
+from grammarnn.models.greibach.search.explorer import Explorer
+from grammarnn.models.greibach.search.variational import Fit, Fitter
 
 PINNED = Prior(2.5, 0.4, 0.55, 1.3, 0.5)
 RUNS = {"S": {"b X": 1}, "X": {"a X X": 0.4, "a": 0.6}}

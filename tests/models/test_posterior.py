@@ -7,11 +7,15 @@ import numpy as np
 import pytest
 
 from grammarnn import Corpus, Prior
-from grammarnn.inference.exact import exact
 from grammarnn.models.greibach.derivations import ABSENT, Derivations, Mode
-from grammarnn.models.greibach.posterior import log_left_out, log_predictive, sample_posterior
+from grammarnn.models.greibach.predictive.posterior import (
+    log_left_out,
+    log_predictive,
+    sample_posterior,
+)
+from grammarnn.models.greibach.predictive.simulation import restaurants_of, simulate
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.simulation import restaurants_of, simulate
+from grammarnn.models.greibach.reference.exact import exact
 
 KNOWN = ["aab", "b", "ab"]
 CASES = [(Prior(), True), (Prior(m1=2, m2=3, rate=1.3, terminals=0.5), False)]

@@ -15,7 +15,7 @@ from grammarnn.charts.trees import links
 from grammarnn.corpora.examples import example
 from grammarnn.json_text import to_json_text
 from grammarnn.models.greibach.derivations import Derivations
-from grammarnn.models.greibach.posterior import Posterior
+from grammarnn.models.greibach.predictive.posterior import Posterior
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.workflows.explanation import held_out
 from grammarnn.workflows.explanation.checks import Spread, statistics

@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from grammarnn import InputError, RunError, compare, morphology
 from grammarnn.json_text import to_json_text
-from grammarnn.models.greibach.explorer import Explorer
+from grammarnn.models.greibach.search.explorer import Explorer
 from grammarnn.workflows import cluster, jobs, run_folder
 from grammarnn.workflows.checkpoints import Checkpoints, code_digest
 from grammarnn.workflows.effort import EFFORTS

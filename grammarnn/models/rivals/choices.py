@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from grammarnn.models.greibach.marginals import log_rising
 from grammarnn.models.greibach.prior import LOG_CONCENTRATION_SCALE
+from grammarnn.models.greibach.reference.marginals import log_rising
 
 NEGLIGIBLE = 25.0  # nats below the integrand's peak
 

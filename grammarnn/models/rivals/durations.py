@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 from scipy.special import gammaln, log_softmax, logsumexp
 
-from grammarnn.models.greibach.marginals import log_rising
+from grammarnn.models.greibach.reference.marginals import log_rising
 from grammarnn.models.rivals.choices import Score
 
 LOG_SCALES, LOG_SHAPES = (

@@ -16,9 +16,9 @@ from grammarnn.errors import InputError
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.sampling import draw
 from grammarnn.models.greibach.derivations import Mode
-from grammarnn.models.greibach.posterior import sample_posterior
+from grammarnn.models.greibach.predictive.posterior import sample_posterior
+from grammarnn.models.greibach.predictive.simulation import Restaurants, restaurants_of, simulate
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.simulation import Restaurants, restaurants_of, simulate
 from grammarnn.models.rivals.surrogates import surrogates
 from grammarnn.workflows.effort import normal_work
 

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.models.greibach.derivations import Mode
-from grammarnn.models.greibach.posterior import log_predictive
+from grammarnn.models.greibach.predictive.posterior import log_predictive
 from grammarnn.models.greibach.prior import Prior, Problem
 from grammarnn.workflows.explanation.predictions import posterior_of
 from grammarnn.workflows.explanation.rivals import Rival, rival_predictions

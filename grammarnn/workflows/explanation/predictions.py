@@ -11,9 +11,9 @@ from numpy.random import Generator
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.grammars.grammar import Grammar
 from grammarnn.models.greibach.derivations import Mode
-from grammarnn.models.greibach.posterior import Posterior, log_left_out, sample_posterior
+from grammarnn.models.greibach.predictive.posterior import Posterior, log_left_out, sample_posterior
+from grammarnn.models.greibach.predictive.simulation import restaurants_of, simulate
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.simulation import restaurants_of, simulate
 from grammarnn.workflows.effort import normal_work
 from grammarnn.workflows.explanation.checks import STATISTICS, statistics
 from grammarnn.workflows.explanation.parses import Parse, parses

@@ -1,0 +1,1 @@
+"""Bounds from both sides on the evidence of a simulated corpus."""

@@ -1,0 +1,1 @@
+"""The importance-weighted bound of the Pyro program, and its guides."""

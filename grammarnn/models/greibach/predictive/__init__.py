@@ -1,0 +1,1 @@
+"""Draws from the prior or a posterior, and the strings that they generate."""

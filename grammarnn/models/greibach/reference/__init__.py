@@ -1,0 +1,1 @@
+"""Exact values. They share no code with the samplers, and so can check them."""
