@@ -119,9 +119,16 @@ def morphynet(folder: Path, large: bool) -> Case:
     return Case(f"{len(links):,} links", paths, {})
 
 
+def segment(folder: Path, large: bool) -> Case:
+    words = inputs.derived_words(10_000 if large else 1000)
+    path = inputs.write(folder / "words.txt", map("".join, words))
+    options = {"grammar": "morphs", "sweeps": 50, "seed": 0}
+    return Case(f"{len(words):,} words, 50 sweeps", (path,), options)
+
+
 CASES: tuple[Callable[[Path, bool], Case | None], ...] = (
     *(corpus, analyze, prob, sample, fit),
-    *(compare, calibrate, morphology, score, report, morphynet),
+    *(compare, calibrate, morphology, score, report, morphynet, segment),
 )
 #: Commands with no work to do, and their exit status.
 PROMPT = (("--help", 0), ("example dyck", 0), ("compare missing.txt", 2), ("analyze S->", 2))
