@@ -87,9 +87,17 @@ def numbered_items(source: TextSource, what: str) -> tuple[str, list[Any]]:
 
 
 def read_text(
-    source: TextSource, *, tokens: bool = False, format: str | None = None, what: str = "text"
+    source: TextSource,
+    *,
+    tokens: bool = False,
+    format: str | None = None,
+    what: str = "text",
+    words: bool = False,
 ) -> Text:
-    """Without a `format`, a file is a word list with counts if most of its lines look so."""
+    """Without a `format`, a file is a word list with counts if most of its lines look so.
+
+    `words` says that a line should be one word, so that running text is refused.
+    """
     if format not in (None, *FORMATS):
         raise InputError(f"the format is {' or '.join(FORMATS)}, not {format!r}")
     name, items = numbered_items(source, what)
@@ -109,7 +117,7 @@ def read_text(
     if not total:
         raise InputError(f"{name} 1: empty: there is no text")
     if format != "text":
-        _check_spaces(name, items, tokens)
+        _check_spaces(name, items, tokens, words)
     return Text(name, tuple(spellings), tuple(counts))
 
 
@@ -119,19 +127,18 @@ def _listed(symbols: Sequence[str]) -> Symbols:
     return tuple(symbols)
 
 
-def _check_spaces(name: str, items: Sequence[Any], tokens: bool) -> None:
-    lines = [(n, item.split()) for n, item in enumerate(items, 1) if isinstance(item, str)]
-    spaced = [number for number, words in lines if len(words) > 1]
-    if tokens and not spaced and any(len("".join(words)) > 1 for _, words in lines):
+def _check_spaces(name: str, items: Sequence[Any], tokens: bool, words: bool) -> None:
+    lines = {n: item.split() for n, item in enumerate(items, 1) if isinstance(item, str) and item}
+    spaced = [number for number, parts in lines.items() if len(parts) > 1]
+    if tokens and not spaced and any(len("".join(parts)) > 1 for parts in lines.values()):
         raise InputError(f"{name} 1: no line has two tokens; leave out --tokens to use characters")
-    if not tokens and any(
-        len(split_symbols(w, False)) > 1 for n in spaced for w in lines[n - 1][1]
-    ):
-        message = (
-            f"{name} {spaced[0]}: spaces were removed from {len(spaced):,} of the lines; "
-            "give --tokens if they separate the symbols"
-        )
-        warnings.warn(message, InputWarning, stacklevel=4)
+    if tokens or all(len(split_symbols(part, False)) < 2 for n in spaced for part in lines[n]):
+        return
+    advice = "give --tokens if spaces separate the symbols"
+    if words and 2 * len(spaced) > len(lines):
+        raise InputError(f"{name} {spaced[0]}: several words; write one a line, or {advice}")
+    message = f"{name} {spaced[0]}: spaces were removed from {len(spaced):,} of the lines; {advice}"
+    warnings.warn(message, InputWarning, stacklevel=5)
 
 
 def _columns(

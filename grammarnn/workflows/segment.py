@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -95,7 +96,7 @@ def segment(
         unused |= {"known": known, "segmented": segmented, "prior": prior, "inference": inference}
         _refuse("a kept model", **unused, **sampling, sweeps=sweeps, chains=chains)
         _device(device, "sampler")
-        kept = _kept(model, tokens)
+        kept = _kept(model, tokens, out)
         spelling = kept.spelling if joiner is None else kept.spelling._replace(joiner=joiner)
         inputs = read_inputs(text, spelling, format, held_out, gold)
         with claim(out, "segment", settings, overwrite=overwrite, resume=resume) as run:
@@ -116,7 +117,7 @@ def segment(
     )
     prior = AdaptorPrior.of(prior)
     Schedule.of(options.MAX_SWEEPS if sweeps is None else sweeps, chains, **sampling)
-    inputs = read_inputs(text, spelling, format, held_out, gold, segmented, known)
+    inputs = read_inputs(text, spelling, format, held_out, gold, segmented, known, name == "morphs")
     if name:
         rules = grammars.make_built_in(name, inputs.alphabet, vowels, tokens)
     else:
@@ -175,9 +176,11 @@ def _device(device: str, inference: str) -> str:
     return chosen
 
 
-def _kept(model: Folder | Segmentation, tokens: bool) -> "Segmenter":
+def _kept(model: Folder | Segmentation, tokens: bool, out: Folder | None) -> "Segmenter":
     if isinstance(model, str | os.PathLike):
         run = read_run(model)
+        if out is not None and run.path.resolve() == Path(out).expanduser().resolve():
+            raise InputError(f"{run.path}: --out would replace the model; name another folder")
         from grammarnn.workflows.segmentation.segmenter import Segmenter
 
         kept = Segmenter.load(run)

@@ -178,6 +178,8 @@ BRACKETS = "1 1 S --> ( S )\n1 1 S --> S S\nS --> a b"
         ({"text": ["((ab)"]}, r"a line cannot end with symbol 5, '\)'"),
         ({"grammar": "colloc3syll"}, "needs --vowels"),
         ({"grammar": "colloc3syll", "vowels": "ou"}, "none of the vowels"),
+        ({"text": ["ab" * 1001]}, "item 1: past the limit of 2,000 symbols"),
+        ({"text": ["the dogs"], "grammar": "morphs"}, "item 1: several words; write one a line"),
         ({"grammar": "bigram"}, "neither a file nor one of"),
         ({"grammar": None}, "give --grammar"),
         ({"vowels": "a"}, "--vowels does not apply"),

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 #: The name of a built-in grammar, a file, a grammar's text, or a list of its lines.
 GrammarSource = str | os.PathLike[str] | Sequence[str]
 
+MAX_CUBIC_SYMBOLS = 2_000
+
 
 def built_in_name(source: GrammarSource) -> str | None:
     return source.lower() if isinstance(source, str) and source.lower() in BUILT_IN else None
@@ -60,6 +62,11 @@ class Derivations:
 
     def category(self, string: Symbols, categories: Sequence[int]) -> int:
         """The first that does; or else an InputError that names the symbol at fault."""
+        if len(string) > MAX_CUBIC_SYMBOLS and len(self.model.network.called):
+            raise InputError(
+                f"past the limit of {MAX_CUBIC_SYMBOLS:,} symbols a line, for a grammar that "
+                "recurs elsewhere than at the end of a rule"
+            )
         tokens, faults = [self.number.get(symbol, self.unseen) for symbol in string], []
         for category in categories:
             if category not in self.recognisers:

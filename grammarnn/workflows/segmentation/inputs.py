@@ -59,11 +59,12 @@ def read_inputs(
     gold: TextSource | None,
     segmented: TextSource | None = None,
     known: TextSource | None = None,
+    words: bool = False,
 ) -> Inputs:
     if not isinstance(spelling.joiner, str) or spelling.joiner != "".join(spelling.joiner.split()):
         raise InputError(f"the joiner is text without spaces, not {spelling.joiner!r}")
     tokens, joiner = spelling
-    main = read_text(text, tokens=tokens, format=format)
+    main = read_text(text, tokens=tokens, format=format, words=words)
     other = (
         None
         if held_out is None
