@@ -46,7 +46,7 @@ def peer(binary: Path, grammar: Path, text: Path, sweeps: int) -> tuple[float, f
     """Seconds a sweep in the second half of the run, seconds in all, and the last log joint."""
     trace = grammar.with_name("trace")
     with open(text, "rb") as stream:
-        command = [binary.resolve(), *FLAGS, "-n", str(sweeps), "-F", trace, grammar]
+        command = [str(binary.resolve()), *FLAGS, "-n", str(sweeps), "-F", str(trace), str(grammar)]
         subprocess.run(command, stdin=stream, check=True, capture_output=True)
     lines = [line.lstrip("# ").split() for line in trace.read_text("utf-8").splitlines()]
     names = next(line for line in lines if line[:1] == ["It"])

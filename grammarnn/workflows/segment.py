@@ -169,7 +169,7 @@ def _refuse(what: str, **given: object) -> None:
 
 
 def _device(device: str, inference: str) -> str:
-    chosen = resolve_device(device, suits_gpu=inference == "variational")
+    chosen = resolve_device(device, suits_gpu=False)
     if inference == "sampler" and chosen != "cpu":
         notice(f"only the variational fit uses {device}; this runs on the CPU")
         return "cpu"

@@ -24,8 +24,8 @@ from tests.segment.oracles import (
 )
 
 CASES = {
-    "one level": (UNIGRAM, ["abab", "aab"], LONGEST_WHOLE),
-    "two levels": (COLLOC, ["aba", "ab", "a"], LONGEST_WHOLE),
+    "one level": (UNIGRAM, ["aaaab", "ab"], LONGEST_WHOLE),
+    "two levels": (COLLOC, ["aaaa", "ab"], LONGEST_WHOLE),
     "two levels, in stretches": (COLLOC, ["aaab", "a"], 0),
     "a list at the end": (LIST + "1 0.3 0.7 W --> C\n2 W --> C Cs" + LETTERS, ["aaaab", "aa"], 0),
     "recursive, in stretches": (NESTED, ["aabab", "aab"], 0),
