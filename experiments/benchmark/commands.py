@@ -131,7 +131,7 @@ CASES: tuple[Callable[[Path, bool], Case | None], ...] = (
     *(compare, calibrate, morphology, score, report, morphynet, segment),
 )
 #: Commands with no work to do, and their exit status.
-PROMPT = (("--help", 0), ("example dyck", 0), ("compare missing.txt", 2), ("analyze S->", 2))
+PROMPT = (("--help", 0), ("example dyck", 0), ("compare missing.txt", 2), ("analyze S->[2", 2))
 
 
 def _cells(name: str, case: Case, options: argparse.Namespace) -> Iterator[object]:
