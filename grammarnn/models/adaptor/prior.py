@@ -1,12 +1,13 @@
 """What a run adds to an adaptor grammar: defaults for its numbers, and the hyperprior."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from grammarnn.errors import InputError
 from grammarnn.grammars.adaptor import LEAST, MOST
 from grammarnn.models.hyperprior import Hyperprior
+from grammarnn.models.prior_text import stated
 
 INFER = "infer"
 #: Where inferred parameters start.
@@ -52,13 +53,7 @@ class AdaptorPrior:
         """From a mapping, or from text such as `a=0,b=30`."""
         if isinstance(given, AdaptorPrior):
             return given
-        if isinstance(given, str):
-            given = dict(item.partition("=")[::2] for item in given.split(",") if item.strip())
-        names = [field.name for field in fields(cls)]
-        values = {key.strip().lower(): _value(value) for key, value in (given or {}).items()}
-        if wrong := [name for name in values if name not in names]:
-            raise InputError(f"prior: {wrong[0]!r} is not one of {', '.join(names)}")
-        return cls(**values)
+        return cls(**{name: _value(value) for name, value in stated(cls, given).items()})
 
 
 def _value(given: Any) -> Any:

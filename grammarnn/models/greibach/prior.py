@@ -14,12 +14,13 @@ is not an atom of Q. Whatever is not pinned is integrated over:
 so the chance that a new rule has no non-terminal, 1 - p or exp(-rate), is uniform in both classes.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.errors import InputError
+from grammarnn.models.prior_text import stated
 
 LOG_CONCENTRATION_SCALE = 1.5
 
@@ -50,29 +51,7 @@ class Prior:
     @classmethod
     def of(cls, given: "Prior | Mapping[str, Any] | str | None") -> "Prior":
         """A prior from a mapping, or from text such as `m1=1,p=0.8,terminals=uniform`."""
-        if isinstance(given, Prior):
-            return given
-        if given is None:
-            return cls()
-        if not isinstance(given, str | Mapping):
-            raise InputError(f"prior: {given!r} is not a Prior, a mapping or KEY=VALUE text")
-        pinned: dict[str, Any] = {}
-        for name, value in _pairs(given) if isinstance(given, str) else given.items():
-            key = str(name).strip().lower()
-            if key not in LIMITS:
-                raise InputError(f"prior: unknown key {name!r}; choose from {', '.join(LIMITS)}")
-            if key in pinned:
-                raise InputError(f"prior: {key} is given twice")
-            pinned[key] = value
-        return cls(**pinned)
-
-
-def _pairs(text: str) -> Iterable[tuple[str, str]]:
-    for part in filter(str.strip, text.split(",")):
-        key, equals, value = part.partition("=")
-        if not equals:
-            raise InputError(f"prior: {part.strip()!r} is not KEY=VALUE, as in m1=1,p=0.8")
-        yield key, value
+        return given if isinstance(given, Prior) else cls(**stated(cls, given))
 
 
 def _checked(key: str, value: Any) -> float | str | None:

@@ -1,11 +1,12 @@
 """The hyperparameters of the morphology models."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from grammarnn.errors import InputError
 from grammarnn.models.hyperprior import Hyperprior
+from grammarnn.models.prior_text import stated
 
 #: An inferred discount is uniform on (0, 1); an inferred concentration is exponential.
 MEAN_CONCENTRATION = 100.0
@@ -44,19 +45,11 @@ class MorphologyPrior:
         """From a mapping, or from text such as `a=0.3,b=infer`."""
         if isinstance(given, MorphologyPrior):
             return given
-        if isinstance(given, str):
-            given = dict(item.partition("=")[::2] for item in given.split(",") if item.strip())
-        names = [field.name for field in fields(cls)]
-        values: dict[str, Any] = {}
-        for key, value in (given or {}).items():
-            name = _SYMBOLS.get(key.strip().lower(), key.strip().lower())
-            if name not in names:
-                raise InputError(f"prior: {key!r} is not one of a, b, {', '.join(names)}")
-            values[name] = _number(name, value)
-        return cls(**values)
+        values = stated(cls, given, **_SYMBOLS)
+        return cls(**{name: _number(name, value) for name, value in values.items()})
 
 
-def _number(name: str, value: Any) -> float | None:
+def _number(name: str, value: Any) -> Any:
     if value is None or str(value).strip().lower() == "infer":
         if name not in _SYMBOLS.values():
             raise InputError(f"prior: {name} must be a number; only a and b can be inferred")
