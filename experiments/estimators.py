@@ -8,7 +8,6 @@ judged by its largest `smc` runs, pooled.
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 from itertools import product
 from math import log
 from typing import Any
@@ -17,6 +16,7 @@ import numpy as np
 from numpy.random import Generator
 
 from experiments.cases import add_drawing, add_search, drawn, searched
+from experiments.fragment_enumeration import enumerate_states
 from experiments.output import Output, Plot, conduct, parser_of
 from grammarnn import read_trees
 from grammarnn.cli.options import whole_number
@@ -64,9 +64,9 @@ def _greibach(regular: bool, tiny: bool, options: Namespace, rng: Generator) -> 
 
 def _enumerated(*, truncated: bool) -> float:
     """The log evidence of WORDS; `truncated` as the guide is, to one table for each fragment."""
-    states = import_module("tests.morphology.oracles").enumerate_states  # the only enumeration
     bank = Bank(read_trees(WORDS))
-    return log(sum(states(bank.trees, bank.counts, MorphologyPrior(), truncated).values()))
+    states = enumerate_states(bank.trees, bank.counts, MorphologyPrior(), truncated)
+    return log(sum(states.values()))
 
 
 def _fragment(tiny: bool, options: Namespace, rng: Generator) -> Case:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from experiments import fragment_enumeration as enumeration
 from grammarnn import morphology, read_trees
 from grammarnn.inference import iwelbo, smc
 from grammarnn.inference.resampling import log_mean
@@ -18,7 +19,6 @@ from grammarnn.models.morphology.prior import MorphologyPrior
 from grammarnn.models.morphology.program import StickProgram
 from grammarnn.models.morphology.truncation import Truncation
 from grammarnn.models.sticks import seeded
-from tests.morphology import oracles
 
 RECURSIVE = {"(N (N (N a) -er) -er)": 3, "(N (N a) -er)": 1, "(N a)": 4}
 COMPOUNDS = {"(N (N a) (N a))": 3, "(N (V b) -s (N a))": 1, "(V b)": 5}
@@ -36,7 +36,7 @@ CASES = {
 
 def case(name, **options):
     bank, prior = Bank(read_trees(CASES[name][0])), CASES[name][1]
-    return bank, prior, oracles.enumerate_states(bank.trees, bank.counts, prior, **options)
+    return bank, prior, enumeration.enumerate_states(bank.trees, bank.counts, prior, **options)
 
 
 def state_of(chain):

@@ -11,6 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from experiments import fragment_enumeration as enumeration
 from grammarnn import PitmanYor, morphology, read_trees, score
 from grammarnn.corpora.trees import Lexicon, format_tree, parse_tree
 from grammarnn.models.morphology import generative
@@ -92,8 +93,8 @@ def test_a_seating_scores_as_the_list_of_its_fragments(counts):
 @pytest.mark.parametrize("word", ["(N (A b) -ness)", "(N (A c) -ness)", "(N (A b) -ity)", "(A c)"])
 def test_the_samplers_prediction_is_the_ratio_of_two_exact_evidences(word):
     bank = Bank(read_trees({"(N (A b) -ity)": 3, "(N (A c) -ness)": 1, "(A b)": 4}))
-    before = oracles.enumerate_states(bank.trees, bank.counts, PRIOR)
-    after = oracles.enumerate_states([*bank.trees, parse_tree(word)], [*bank.counts, 1], PRIOR)
+    before = enumeration.enumerate_states(bank.trees, bank.counts, PRIOR)
+    after = enumeration.enumerate_states([*bank.trees, parse_tree(word)], [*bank.counts, 1], PRIOR)
     found = probabilities(sampled(bank, PRIOR, 3000), [parse_tree(word)])
     assert found == pytest.approx([sum(after.values()) / sum(before.values())], rel=0.02)
 
@@ -123,8 +124,8 @@ def test_probabilities_sum_to_one_on_a_finite_grammar(finite, name):
     ):
         chances = np.exp(Scorer(version).words(words))
         assert chances.sum(0) == pytest.approx(1, abs=1e-12)
-        for rule in {oracles.top(word) for word in words}:
-            expected = chances[[oracles.top(word) == rule for word in words]].sum(0)
+        for rule in {enumeration.top(word) for word in words}:
+            expected = chances[[enumeration.top(word) == rule for word in words]].sum(0)
             assert version.outermost[memory.rules.numbers[rule]] == pytest.approx(expected)
 
 
@@ -141,7 +142,7 @@ def test_a_fragment_grammar_that_stores_every_child_is_the_adaptor_grammar():
     bank = Bank(read_trees({"(N (N (N a) -er) -er)": 3, "(N (N a) -er)": 1, "(N a)": 4}))
     adaptor, storing = MorphologyPrior(0.3, 1.5, open=0), MorphologyPrior(0.3, 1.5, 1, 1e9, 1e-6)
     exact = [
-        sum(oracles.enumerate_states(bank.trees, bank.counts, p).values())
+        sum(enumeration.enumerate_states(bank.trees, bank.counts, p).values())
         for p in (adaptor, storing)
     ]
     assert exact[0] == pytest.approx(exact[1], rel=1e-9)
@@ -162,7 +163,7 @@ def test_a_fragment_grammar_that_stores_every_child_is_the_adaptor_grammar():
 def test_a_sequence_of_morphs_scores_as_the_sum_of_its_trees(counts):
     result = morphology(counts, model="all", effort="quick", seed=0, jobs=1)
     rules, morphs = result.model.memory.rules.trees, ["un-", "a", "b", "-er"]
-    if not any(len(oracles.kids(rule)) == 2 for rule in rules):
+    if not any(len(enumeration.kids(rule)) == 2 for rule in rules):
         morphs.remove("a")
 
     def parses(category, span, room):
@@ -203,7 +204,7 @@ def test_memoisation_has_the_pitman_yor_probabilities(concentration):
     choices = {f"table {call}": torch.tensor(t) for call, t in enumerate(tables)}
     trace = pyro.poutine.trace(pyro.condition(model, choices)).get_trace()
     assert "".join(trace.nodes["_RETURN"]["value"]) == "aababcad"
-    expected = oracles.seating([4, 2, 1], 0.3, concentration)
+    expected = enumeration.seating([4, 2, 1], 0.3, concentration)
     assert float(trace.log_prob_sum()) == pytest.approx(math.log(expected))
 
 
