@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from grammarnn.errors import InputError
+from grammarnn.errors import InputError, notice
 
 if TYPE_CHECKING:
     import torch
@@ -138,4 +138,4 @@ class Accelerator:
                 raise
             self.usable = full
             cause = re.split(r"\. |\n", str(error))[0]
-            warnings.warn(f"{self.device} refused work, which the CPU does: {cause}", stacklevel=3)
+            notice(f"{self.device} refused work, which the CPU does: {cause}", UserWarning)

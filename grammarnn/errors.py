@@ -1,6 +1,10 @@
 """The exceptions and the warning that blame the input or the computer, not the program."""
 
+import sys
+import warnings
+from itertools import takewhile
 from numbers import Integral
+from traceback import walk_stack
 
 
 class InputError(ValueError):
@@ -13,6 +17,13 @@ class InputWarning(UserWarning):
 
 class RunError(RuntimeError):
     """A full disk, or the loss of workers, stopped a run."""
+
+
+def notice(message: str, category: type[Warning] = InputWarning) -> None:
+    """A warning that points at the line that called into the package."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    inside = takewhile(lambda name: name.startswith(("grammarnn.", "contextlib")), modules)
+    warnings.warn(message, category, stacklevel=1 + len(list(inside)))
 
 
 def check_counts(least: int, **values: int | None) -> None:

@@ -5,7 +5,6 @@ Newton's method, scaled by their largest term, and differentiated by the implici
 """
 
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +14,7 @@ import torch
 from torch import Tensor
 
 from grammarnn.charts.semiring import scatter, shift_of
-from grammarnn.errors import InputError
+from grammarnn.errors import InputError, notice
 from grammarnn.grammars.system import Block, System
 
 MAX_CYCLE = 3000  # variables that depend on each other; their Jacobian is dense
@@ -126,7 +125,7 @@ def _solve(
         solved = (condition > 0) & condition.isfinite() & (residual.abs() <= 1e-12 * solution)
         if not (solved & (condition < MAX_CONDITION)).all():
             message = "a cycle of rules is critical or diverges; probabilities through it are"
-            warnings.warn(f"{message} imprecise or NaN", PrecisionWarning, stacklevel=2)
+            notice(f"{message} imprecise or NaN", PrecisionWarning)
     image = dead.index_add(-1, owners, coefficients * factors.prod(-1))
     solution = solution + divide(matrix, image - image.detach())
     return (solution.log() + peak).masked_fill(~solved, math.nan)

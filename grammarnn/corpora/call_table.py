@@ -122,20 +122,19 @@ def _calls(table: Table, labels: list[str], choices: Choices, log: Log) -> list[
     ends = read(last) if last and choices.gap is not None else starts
     calls = []
     for line, label, start, end in zip(lines, labels, starts, ends, strict=True):
-        place = f"{table.source} {line}"
         if start is None:
             [title] = table.titles(table.used[first][:1])
             raise InputError(
-                f"{place}: no time in {title!r}; fill it in, or give --time none to keep the "
-                "order of the rows"
+                f"{table.source} {line}: no time in {title!r}; fill it in, or give --time none to "
+                "keep the order of the rows"
             )
         if end is None:
-            log.note("A call without an end is taken to end at its start", place)
+            log.note("A call without an end is taken to end at its start", f"{table.source} {line}")
             end = start
         elif last == "duration" and ends is not starts:
             end += start
         if end < start:
-            raise InputError(f"{place}: the call ends before it starts")
+            raise InputError(f"{table.source} {line}: the call ends before it starts")
         calls.append(Call(line, label, start, end))
     return calls
 

@@ -5,14 +5,13 @@ mark in lines that are otherwise sequences is read as written, with an InputWarn
 """
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from itertools import dropwhile
 
 from grammarnn.corpora.columns import MEASURE, has_spelt_title, has_title, leads_alone, table_signs
 from grammarnn.corpora.reading import listed
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, notice
 
 Lines = Mapping[str, str]  # stripped, non-blank text by its place, as "calls.txt, line 3"
 
@@ -37,7 +36,7 @@ def check_layout(lines: Lines, *, chars: bool) -> None:
             f"remove it; or, {_AS_TEXT}"
         )
     if doubt := next(filter(None, [*doubts, None if chars else _unspaced(lines)]), None):
-        warnings.warn(doubt, InputWarning, stacklevel=5)
+        notice(doubt)
 
 
 def _refuse_comments(lines: Lines) -> None:

@@ -2,16 +2,16 @@
 
 import os
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
+from grammarnn.collector import uncollected
 from grammarnn.corpora import tables
 from grammarnn.corpora.files import read_lines
 from grammarnn.corpora.tree_table import as_morph
 from grammarnn.corpora.trees import MAX_DEPTH, Lexicon, Tree, normalised
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, notice
 
 Path = str | os.PathLike[str]
 Word = tuple[str, str]  # its spelling and its category
@@ -23,6 +23,7 @@ _HEADINGS = re.compile(r"\b(count|freq|frequency|source|base)\b", re.IGNORECASE)
 _PREAMBLE = 5  # rows that may come before the data, as a title or a header
 
 
+@uncollected()
 def morphynet(
     table: Path | Iterable[Sequence[str]], frequencies: Path | Mapping[str, int]
 ) -> Lexicon:
@@ -77,7 +78,7 @@ def _shared_out(listed: Counter[str], words: Iterable[Word]) -> Counter[Word]:
             counts[word] += count // len(group) + (place < count % len(group))
     if shared:
         message = f"{shared:,} of the listed spellings fit several words, which share each evenly"
-        warnings.warn(message, InputWarning, stacklevel=3)
+        notice(message)
     return counts
 
 
@@ -109,8 +110,13 @@ def _derivations(table: Path | Iterable[Sequence[str]]) -> Iterator[Derivation]:
         place, row = rows[index]
         if not fits[index]:
             raise InputError(f"{place}: not a MorphyNet derivation, whose columns are {_COLUMNS}")
-        source, target = (CATEGORIES.get(name.upper(), as_morph(name.upper())) for name in row[2:4])
-        yield (row[0], source), (row[1], target), as_morph(row[4]).strip("-"), row[5].lower()
+        source, target, affix = _category(row[2]), _category(row[3]), as_morph(row[4]).strip("-")
+        yield (row[0], source), (row[1], target), affix, row[5].lower()
+
+
+@lru_cache(maxsize=256)
+def _category(name: str) -> str:
+    return CATEGORIES.get(name.upper(), as_morph(name.upper()))
 
 
 def _first_row(rows: list[tuple[str, list[str]]], fits: list[bool]) -> int:
@@ -118,7 +124,7 @@ def _first_row(rows: list[tuple[str, list[str]]], fits: list[bool]) -> int:
     first = fits.index(True) if any(fits[: _PREAMBLE + 1]) else 0
     for place, row in rows[:first]:
         if not _HEADINGS.search(" ".join(row)):
-            warnings.warn(f"{place}: skipped as a title or header", InputWarning, stacklevel=4)
+            notice(f"{place}: skipped as a title or header")
     return first
 
 

@@ -7,7 +7,6 @@ are compared in composed form (NFC), and written back as they were spelled.
 import os
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -17,7 +16,7 @@ import regex
 
 from grammarnn.corpora import tables
 from grammarnn.corpora.files import read_lines
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, notice
 
 Symbols = tuple[str, ...]
 #: A file; a list of lines, each text or a list of symbols; or a mapping from words to counts.
@@ -138,7 +137,7 @@ def _check_spaces(name: str, items: Sequence[Any], tokens: bool, words: bool) ->
     if words and 2 * len(spaced) > len(lines):
         raise InputError(f"{name} {spaced[0]}: several words; write one a line, or {advice}")
     message = f"{name} {spaced[0]}: spaces were removed from {len(spaced):,} of the lines; {advice}"
-    warnings.warn(message, InputWarning, stacklevel=5)
+    notice(message)
 
 
 def _columns(

@@ -3,13 +3,13 @@
 import logging
 import os
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, Unpack
 
+from grammarnn.collector import uncollected
 from grammarnn.corpora import text
 from grammarnn.corpora.corpus import Corpus
 from grammarnn.corpora.examples import example
@@ -21,7 +21,7 @@ from grammarnn.corpora.public import PUBLIC_PREFIX, download, find_public
 from grammarnn.corpora.reading import Log, Reading, listed
 from grammarnn.corpora.table import UNKNOWN
 from grammarnn.corpora.tracks import Track, bouts, in_characters, row_track
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, notice
 
 LOGGER = logging.getLogger("grammarnn")
 SILENCES = {"sil", "silence", "silent", "pause", "noise", "trash"}
@@ -73,6 +73,7 @@ def too_long(corpus: Corpus) -> str | None:
     return None
 
 
+@uncollected()
 def read_any_length(source: CorpusSource, options: Mapping[str, Any]) -> Corpus:
     choices, log = Choices.of(options), Log()
     if isinstance(source, Corpus):
@@ -206,7 +207,7 @@ def _dropped(choices: Choices, tokens: set[str], log: Log) -> set[str]:
     }
     if absent := sorted(dropped - tokens):
         message = f"there is no label {listed(absent)} to drop, among {listed(sorted(tokens))}"
-        warnings.warn(message, InputWarning, stacklevel=5)
+        notice(message)
     if silences := sorted(token for token in tokens - dropped if token.lower() in SILENCES):
         log.note(f"Read as calls, unless given to --drop: {listed(silences)}")
     return dropped

@@ -32,6 +32,7 @@ class Table:
     parts: list[int]  # for each row, how often the header was repeated above it
     overlong: Row | None = None  # the first row with more cells than the header
     used: dict[str, list[int]] = field(default_factory=dict)  # columns, by their part
+    _stripped: dict[int, list[str]] = field(default_factory=dict)
 
     @property
     def place(self) -> str:
@@ -44,7 +45,10 @@ class Table:
         return [cells[column] if column < len(cells) else "" for _, cells in self.rows]
 
     def cells(self, column: int) -> list[str]:
-        return [cell.strip() for cell in self.typed(column)]
+        """The column without the space around its cells. Callers share the list."""
+        if column not in self._stripped:
+            self._stripped[column] = list(map(str.strip, self.typed(column)))
+        return self._stripped[column]
 
     def select(self, selectors: Iterable[str]) -> list[int]:
         return names.select(self.titles(range(len(self.names))), selectors, "column", self.place)
@@ -85,7 +89,8 @@ class Table:
                 parts.append(part)
             else:
                 log.drop(reason, f"{self.source} {row.line}")
-        self.rows, self.parts = rows, parts
+        if len(rows) < len(self.rows):
+            self.rows, self.parts, self._stripped = rows, parts, {}
 
     def check_widths(self) -> None:
         if self.overlong:
@@ -172,7 +177,9 @@ def individuals(table: Table, choices: Choices, log: Log) -> list[str | None]:
     columns = assign(table, "individual", choices.individual, found[:1])
     if not columns:
         return [None] * len(table.rows)
-    return [" ".join(filter(None, row)) or UNKNOWN for row in group_keys(table, columns, log)]
+    keys = group_keys(table, columns, log)
+    joined = {row: " ".join(filter(None, row)) or UNKNOWN for row in set(keys)}
+    return [joined[row] for row in keys]
 
 
 def group_keys(table: Table, columns: list[int], log: Log) -> list[tuple[str, ...]]:
@@ -199,9 +206,8 @@ def _filled_down(table: Table, column: int, log: Log) -> list[str]:
         log.note(f"Rows with nothing in {title!r} are a group of their own", place)
         return cells
     log.note(f"An empty cell in {title!r} has the value above it", place)
-    for index in range(1, len(cells)):
-        cells[index] = cells[index] or cells[index - 1]
-    return cells
+    above = ""
+    return [above := cell or above for cell in cells]
 
 
 def _has_row_names(titles: list[str], rows: list[Row]) -> bool:

@@ -49,7 +49,7 @@ def parse_count(text: str) -> int:
         raise InputError(f"the count {text!r} is ambiguous; write it in digits only")
     if not _NUMBER.fullmatch(text):
         raise InputError(f"the count {text[:40]!r} is not a whole number")
-    value = Decimal(text)
+    value = int(text) if len(text) < 20 and text.isdecimal() else Decimal(text)
     if value < 0:
         raise InputError(f"the count {text} is negative")
     if value > MAX_COUNT:

@@ -10,6 +10,8 @@ from grammarnn.errors import InputError
 DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
 MISSING = {"", "na", "n/a", "#n/a", "nan", "none", "null", "-", "?"}
 
+_PLAIN = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,20})?")
+_DATED = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d?(?:[.,]\d+)?)(?:\s?([AaPp])[Mm])?")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+\.\d+|\d{1,3}(?:\.\d{3})+,\d+")
 _UNITS = {"ms|msec|milliseconds": 1e-3, "min|minutes": 60.0, "h|hours": 3600.0}
@@ -26,7 +28,7 @@ def unit(name: str) -> float | None:
 
 
 def is_dated(text: str) -> bool:
-    return bool(re.match(r"\d{4}-\d\d-\d\d[T ]\d", text))
+    return bool(_DATED.match(text))
 
 
 def seconds(
@@ -34,6 +36,8 @@ def seconds(
 ) -> list[float | None]:
     """A column's times, None where missing. With `lengths`, more than their order matters."""
     size, times = unit(name) or 1.0, list[float | None]()
+    if all(map(_PLAIN.fullmatch, cells)):
+        return [float(cell) * size for cell in cells]
     # A number with both marks shows which of them only groups thousands.
     both = next(filter(_GROUPED.fullmatch, cells), "")
     thousands = next((mark for mark in both if mark in ".,"), "")

@@ -6,7 +6,6 @@ inflected forms with the columns `count`, `lemma` and `subclass` (or `class`).
 
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -15,13 +14,14 @@ from grammarnn.corpora import tables
 from grammarnn.corpora.example_lexicon import example_lexicon
 from grammarnn.corpora.files import read_lines
 from grammarnn.corpora.trees import Lexicon, Tree, format_tree, parse_tree, subtrees
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, notice
 
 Trees = Lexicon | str | os.PathLike[str] | Mapping[Any, int] | Iterable[Any]
 
 EXAMPLE = "example:lexicon"
 _COUNT_NAMES = ("count", "counts", "frequency", "freq")
 _HEADER_WITHIN = 50
+_NOT_IN_LEAF = re.compile(r"[\s()]+")
 _COUNT_FIRST = re.compile(r"([+-]?\d[^\s(;]*?)[\s,;]+(\(.*)")
 _COUNT_LAST = re.compile(r"(\(.*\))[\s,;]+([+-]?\d\S*)")
 
@@ -71,7 +71,7 @@ def _check_case(name: str, trees: Iterable[Tree]) -> None:
     for category in sorted({node[0] for tree in trees for node in subtrees(tree)}):
         if (other := spellings.setdefault(category.casefold(), category)) != category:
             message = f"{name}: {other} and {category} were read as different categories"
-            warnings.warn(message, InputWarning, stacklevel=3)
+            notice(message)
 
 
 def _listed(source: Mapping[Any, int] | Iterable[Any]) -> Iterator[Entry]:
@@ -158,4 +158,4 @@ def _form(lemma: str, inflection: str) -> str:
 
 def as_morph(text: str) -> str:
     """Text as one leaf of a tree."""
-    return re.sub(r"[\s()]+", "_", text)
+    return _NOT_IN_LEAF.sub("_", text)

@@ -5,14 +5,13 @@ derivation fails there, as it does at a non-terminal that has no rules.
 """
 
 import math
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, notice
 
 #: Rounded weights whose sum is this near to 1 are taken to mean 1.
 ROUNDING = Fraction(1, 100)
@@ -63,8 +62,8 @@ def settle(weights: Sequence[Fraction], rounded: bool, name: str) -> tuple[list[
         return settled, ""
     stated = f"the weights of {name} sum to {float(total):.15g}"
     if rounded and abs(total - 1) <= ROUNDING:
-        notice = f"{stated} and were renormalised; write fractions to keep a sum below 1"
-        return [weight / total for weight in weights], notice
+        remark = f"{stated} and were renormalised; write fractions to keep a sum below 1"
+        return [weight / total for weight in weights], remark
     if total > 1:
         raise InputError(f"{stated}, which is more than 1")
     return settled, ""
@@ -110,9 +109,9 @@ class Grammar:
                 raise InputError(f"a weight of {name} is negative or not finite")
             rounded = not all(isinstance(weight, Fraction | int) for weight in given)
             fractions = [w if isinstance(w, Fraction) else Fraction(str(w)) for w in given]
-            settled, notice = settle(fractions, rounded, name)
-            if notice:
-                warnings.warn(notice, InputWarning, stacklevel=3)
+            settled, remark = settle(fractions, rounded, name)
+            if remark:
+                notice(remark)
             for position, weight in zip(positions, settled, strict=True):
                 exact[position] = weight
         return tuple(exact)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
-from grammarnn.errors import InputError, check_counts
+from grammarnn.collector import uncollected
+from grammarnn.errors import InputError, check_counts, notice
 from grammarnn.grammars import constructions
 from grammarnn.grammars.automata import Automaton
 from grammarnn.grammars.branching import Branching, Criticality
@@ -18,7 +19,7 @@ from grammarnn.grammars.numbers import Number, fraction_text, log, number_text
 from grammarnn.grammars.search import bounds
 from grammarnn.grammars.text import format_grammar
 from grammarnn.workflows import grammar_input
-from grammarnn.workflows.grammar_input import GrammarSource, notice, some
+from grammarnn.workflows.grammar_input import GrammarSource, some
 
 if TYPE_CHECKING:
     from grammarnn.grammars.generating import GeneratingFunction
@@ -139,7 +140,7 @@ class Analysis:
         return "\n".join(f"{label:<25}{value}" for label, value in rows.items())
 
 
-@grammar_input.uncollected()
+@uncollected()
 def analyze(
     grammar: GrammarSource,
     *,

@@ -1,7 +1,6 @@
 """`corpus`: what was read from a researcher's files, what was decided, and what was left out."""
 
 import os
-import warnings
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -13,7 +12,7 @@ from grammarnn.corpora.reading import MAX_LISTED, counted
 from grammarnn.corpora.sources import CorpusSource, joined, read_any_length, too_long
 from grammarnn.corpora.tables import spreadsheet_text
 from grammarnn.corpora.text import format_sequence
-from grammarnn.errors import InputWarning
+from grammarnn.errors import notice
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +83,7 @@ def corpus(
     """
     read = read_any_length(joined(sources), options)
     if refusal := too_long(read):
-        warnings.warn(refusal, InputWarning, stacklevel=2)
+        notice(refusal)
     result = CorpusAsRead(*_content(read), read.places, read.reading)
     if out is not None:
         from grammarnn.workflows.run_folder import claim

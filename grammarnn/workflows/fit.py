@@ -11,14 +11,14 @@ from grammarnn.corpora.options import ReadOptions
 from grammarnn.corpora.sources import CorpusSource, place_of, read_corpus
 from grammarnn.corpora.text import EXAMPLE_PREFIX, format_sequence
 from grammarnn.devices import repeatable
-from grammarnn.errors import InputError, check_counts
+from grammarnn.errors import InputError, check_counts, notice
 from grammarnn.fitting.fitted import Fit
 from grammarnn.grammars.examples import DIALOGUE
 from grammarnn.grammars.hierarchy import require_context_free
 from grammarnn.grammars.rewriting import Tokens
 from grammarnn.grammars.text import format_grammar
 from grammarnn.workflows import grammar_input
-from grammarnn.workflows.grammar_input import GrammarSource, notice, some
+from grammarnn.workflows.grammar_input import GrammarSource, some
 from grammarnn.workflows.run_folder import claim
 
 Objective = Literal["likelihood", "frequencies"]

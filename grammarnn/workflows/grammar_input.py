@@ -1,20 +1,14 @@
 """What the commands that take a grammar accept, and what they say about it."""
 
-import gc
 import os
-import sys
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import takewhile
-from traceback import walk_stack
 from typing import Any, TypeVar
 
 from grammarnn.corpora.files import read_lines
 from grammarnn.corpora.text import EXAMPLE_PREFIX
 from grammarnn.devices import resolve_device
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, notice
 from grammarnn.grammars.automata import Automaton
 from grammarnn.grammars.conditioning import condition
 from grammarnn.grammars.examples import EXAMPLES
@@ -28,25 +22,6 @@ GrammarSource = str | os.PathLike[str] | Grammar | Machine | Any
 Item = TypeVar("Item")
 
 MAX_NOTICES = 5
-
-
-@contextmanager
-def uncollected() -> Iterator[None]:
-    """Pause the cycle collector, which takes a third of the time spent on a large grammar."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-def notice(message: str) -> None:
-    """A warning that points at the caller's own line."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
-    inside = takewhile(lambda name: name.startswith(("grammarnn.", "contextlib")), modules)
-    warnings.warn(message, InputWarning, stacklevel=1 + len(list(inside)))
 
 
 def some(names: Sequence[str]) -> str:

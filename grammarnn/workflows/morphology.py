@@ -1,16 +1,15 @@
 """`morphology`: which affixes are productive, and which combinations are stored?"""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+from grammarnn.collector import uncollected
 from grammarnn.corpora.tree_table import Trees, read_trees
 from grammarnn.devices import resolve_device
-from grammarnn.errors import InputError, InputWarning, check_counts
+from grammarnn.errors import InputError, check_counts, notice
 from grammarnn.models.morphology.forest import Bank
 from grammarnn.models.morphology.prior import MorphologyPrior
-from grammarnn.workflows.grammar_input import uncollected
 from grammarnn.workflows.jobs import Jobs, stream
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.productivity import settings as options
@@ -146,10 +145,7 @@ def _device(settings: Settings) -> str:
     if settings.inference == "variational" or "iwelbo" in settings.estimators:
         return resolve_device(settings.device, suits_gpu=False)  # a core takes seconds
     if settings.device != "auto" and resolve_device(settings.device) != "cpu":
-        message = (
-            f"only variational inference and iwelbo use {settings.device}; this runs on the CPU"
-        )
-        warnings.warn(message, InputWarning, stacklevel=3)
+        notice(f"only variational inference and iwelbo use {settings.device}; this runs on the CPU")
     return "cpu"
 
 
@@ -158,9 +154,7 @@ def _fit(
 ) -> Fitted:
     fitted = fit_model(model, bank, settings, stream(settings.seed, title), jobs, monitor)
     if not fitted.diagnostics.get("converged", True):
-        warnings.warn(
-            f"{title} has not converged; a higher effort may help", InputWarning, stacklevel=3
-        )
+        notice(f"{title} has not converged; a higher effort may help")
     return fitted
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from grammarnn.corpora.text import format_sequence, split_line
 from grammarnn.devices import resolve_device
-from grammarnn.errors import InputError, check_counts
+from grammarnn.errors import InputError, check_counts, notice
 from grammarnn.grammars.automata import Automaton
 from grammarnn.grammars.binarised import binarise, check_length
 from grammarnn.grammars.branching import Branching
@@ -35,7 +35,7 @@ from grammarnn.grammars.search import bounds
 from grammarnn.grammars.strings import StringWeights, Weighted
 from grammarnn.grammars.trees import Parse, parse_of
 from grammarnn.workflows import grammar_input
-from grammarnn.workflows.grammar_input import GrammarSource, Listing, notice, some
+from grammarnn.workflows.grammar_input import GrammarSource, Listing, some
 
 #: Operations spent in fractions, then in decimals, before PyTorch is worth loading.
 FRACTION_BUDGET, DECIMAL_BUDGET = 1_200_000, 4_000_000

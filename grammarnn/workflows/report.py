@@ -4,7 +4,6 @@ A report is made from the run's JSON alone, and only once the run is safely in i
 """
 
 import platform
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata
@@ -12,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from grammarnn.errors import InputError
+from grammarnn.errors import InputError, notice
 from grammarnn.json_text import to_json_text
 from grammarnn.workflows.kept_corpus import kept_corpus
 from grammarnn.workflows.run_files import KeptRun
@@ -87,7 +86,7 @@ def add_report(folder: Folder | None, command: str, source: object = None) -> No
         report(folder)
     except Exception as error:
         message = f"the run is kept, but has no new report ({error}); 'grammarnn report' makes one"
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        notice(message, RuntimeWarning)
 
 
 def _record(run: KeptRun) -> dict[str, Any]:

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grammarnn.collector import uncollected
 from grammarnn.corpora.text import format_sequence
-from grammarnn.errors import InputError, check_counts
+from grammarnn.errors import InputError, check_counts, notice
 from grammarnn.grammars.automata import Automaton
 from grammarnn.grammars.numbers import number_text
 from grammarnn.grammars.rewriting import Tokens
 from grammarnn.grammars.sampling import draw
 from grammarnn.workflows import grammar_input
-from grammarnn.workflows.grammar_input import GrammarSource, Listing, notice
+from grammarnn.workflows.grammar_input import GrammarSource, Listing
 
 MAX_STRINGS, MAX_STEPS = 10_000_000, 10_000_000
 
@@ -29,7 +30,7 @@ class Samples(Listing[str]):
         return self.items
 
 
-@grammar_input.uncollected()
+@uncollected()
 def sample(
     grammar: GrammarSource,
     n: int = 10,

@@ -13,10 +13,10 @@ from grammarnn.corpora.raw_text import Symbols, Text, TextSource
 from grammarnn.corpora.segmented_text import Spelling
 from grammarnn.corpora.tables import spreadsheet_text
 from grammarnn.devices import resolve_device
-from grammarnn.errors import InputError, check_counts
+from grammarnn.errors import InputError, check_counts, notice
 from grammarnn.models.adaptor.extension import choose_units
 from grammarnn.models.adaptor.prior import AdaptorPrior
-from grammarnn.workflows.grammar_input import notice, some
+from grammarnn.workflows.grammar_input import some
 from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.productivity.settings import listed, one_of

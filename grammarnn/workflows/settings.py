@@ -1,12 +1,11 @@
 """The settings of a comparison, and their checks."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from grammarnn.devices import resolve_device
-from grammarnn.errors import InputError, InputWarning
+from grammarnn.errors import InputError, notice
 from grammarnn.models.greibach.prior import Prior
 from grammarnn.workflows.effort import EFFORTS
 from grammarnn.workflows.estimators import ESTIMATORS
@@ -62,7 +61,7 @@ def _device(name: str, estimator: str) -> str:
         return resolve_device(name, suits_gpu=False)
     if name != "auto" and resolve_device(name) != "cpu":
         message = f"the {estimator} estimator runs on the CPU; only smc and iwelbo use {name}"
-        warnings.warn(message, InputWarning, stacklevel=4)
+        notice(message)
     return "cpu"
 
 

@@ -18,7 +18,8 @@ SHARPNESS = 4.0
 
 
 def _order(classes: np.ndarray) -> float:
-    sizes = np.unique(classes, return_counts=True)[1]
+    sizes = np.bincount(classes)
+    sizes = sizes[sizes > 0]
     return float(xlogy(sizes, sizes).sum())
 
 
