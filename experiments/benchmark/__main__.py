@@ -9,7 +9,7 @@ from pathlib import Path
 
 from experiments.benchmark.timing import cpu_time
 
-PARTS = ("commands", "charts", "grammars", "morphology", "segment")
+PARTS = ("commands", "scaling", "charts", "grammars", "morphology", "segment")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     add = parser.add_argument
     add("part", nargs="?", choices=PARTS, help="default: all")
     add("--only", default="", metavar="WORD", help="only the rows whose name has this in it")
-    add("--quick", action="store_true", help="commands: only the small inputs")
+    add("--quick", action="store_true", help="commands and scaling: small inputs only")
     add("--tn-pcfg", type=Path, metavar="FOLDER", help="charts: a copy of TN-PCFG")
     add("--py-cfg", type=Path, metavar="FILE", help="segment: a py-cfg binary")
     add("--cpu-time", dest="clock", action="store_const", const=cpu_time, default=time.perf_counter)

@@ -134,14 +134,16 @@ CASES: tuple[Callable[[Path, bool], Case | None], ...] = (
 PROMPT = (("--help", 0), ("example dyck", 0), ("compare missing.txt", 2), ("analyze S->[2", 2))
 
 
-def _cells(name: str, case: Case, options: argparse.Namespace) -> Iterator[object]:
+def _cells(name: str, case: Case, large: bool, options: argparse.Namespace) -> Iterator[object]:
     yield from (f"`{name}`", case.about)
     call = partial(getattr(grammarnn, name), *case.arguments, **case.options)
+    if not large:
+        call()  # which may compile kernels
     ours = seconds(call, options.clock, repeats=1 if options.quick else 5)
     flags = (f"--{key}={value}" for key, value in case.options.items())
     yield from (f"{ours:.3g}", *run_command(name, *(case.words or case.arguments), *flags)[1])
     if case.peer:
-        yield f"{case.peer[0]}: {seconds(case.peer[1], options.clock) / ours:.2g}x"
+        yield f"{case.peer[0]}: {seconds(case.peer[1], options.clock) / ours:.3g}x"
     else:
         yield ""
 
@@ -155,4 +157,4 @@ def run(options: argparse.Namespace) -> None:
         for large in (False,) if options.quick else (False, True):
             with TemporaryDirectory() as folder:
                 if case := make(Path(folder), large):
-                    row(*_cells(make.__name__, case, options))
+                    row(*_cells(make.__name__, case, large, options))

@@ -3,9 +3,9 @@
 import pytest
 
 import grammarnn
-from experiments.benchmark import commands
+from experiments.benchmark import commands, scaling
 from experiments.benchmark.__main__ import main
-from experiments.benchmark.timing import run_python, seconds
+from experiments.benchmark.timing import run_command, run_python, seconds
 from grammarnn.cli import COMMANDS
 
 
@@ -14,11 +14,22 @@ def test_every_command_is_timed():
     assert timed >= set(COMMANDS)
 
 
+def test_commands_with_no_work_end_as_the_benchmark_expects():
+    for line, status in commands.PROMPT:
+        assert run_command(*line.split(), status=status)[1].seconds > 0
+
+
 def test_a_row_times_the_function_and_the_command(capsys):
     main(["commands", "--quick", "--only", "morphynet"])
     name, _, function, command, *_ = capsys.readouterr().out.splitlines()[-1].split(" | ")
     assert name == "| `morphynet`"
     assert min(float(function), float(command)) > 0
+
+
+@pytest.mark.parametrize("name", scaling.COMMANDS)
+def test_scaling_has_as_many_lines_as_it_says(name):
+    lines = scaling.COMMANDS[name][0](200)
+    assert len(lines) == 200 + (name == "morphology")  # its header
 
 
 def test_the_generated_table_is_read_whole(tmp_path):
