@@ -140,6 +140,11 @@ class Comparison:
                 f"The replicates of {self.settings.estimator} all err on the low side, by an "
                 "amount that the error does not show. Use the smc estimator for a verdict."
             )
+        if self.verdict == "regular" and self.context_free.error > THRESHOLD:
+            return (
+                "Regular grammars explain these sequences better than any context-free grammar "
+                "that was found. The searches ended far apart, so a better one may exist."
+            )
         if self.verdict != "unresolved":
             return f"{self.verdict.capitalize()} grammars explain these sequences better."
         if abs(self.log_bayes_factor) + 2 * self.error <= THRESHOLD or self.converged:

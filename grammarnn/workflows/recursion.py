@@ -129,7 +129,7 @@ def judge(
 ) -> tuple[Recursion, str]:
     """Whether nesting explains a corpus, and why, from the log Bayes factor and the best rival."""
     if factor.reversed.clear:
-        return "unsupported", "Nothing here calls for nesting, since regular grammars do better."
+        return "unsupported", "Nothing found calls for nesting, since regular grammars do better."
     if not factor.clear or nesting.flat is None:
         if factor.absent and nesting.share < SELDOM:
             return "unsupported", (

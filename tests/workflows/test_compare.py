@@ -94,6 +94,18 @@ def test_the_verdict(tiny, factor, error, estimator, verdict, recursion):
     assert str(result).startswith(f"Verdict: {verdict}\n")
 
 
+@pytest.mark.parametrize("error", [1.0, 20.0])
+def test_a_regular_verdict_says_when_the_other_search_is_unsettled(tiny, error):
+    result = replace(
+        tiny,
+        regular=Evidence(-900, 1.0, (-900,), 0.0, tiny.regular.grammar),
+        context_free=Evidence(-1100, error, (-1100,), 0.0, tiny.regular.grammar),
+        settings=replace(tiny.settings, estimator="smc"),
+    )
+    assert result.verdict == "regular"
+    assert ("a better one may exist" in result.meaning) == (error > 3)
+
+
 def test_replicates_that_disagree_get_more_rounds_and_no_verdict(monkeypatch):
     # Starved of work, searches of a corpus of unrelated phrases end far apart.
     monkeypatch.setitem(effort.EFFORTS, "normal", effort.Effort(4, (0.004,) * 3, math.inf, 0.5, 0))
