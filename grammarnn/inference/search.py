@@ -143,8 +143,12 @@ class Search(Generic[Fit]):
                 break
         return None
 
-    def race(self, starts: Iterable[Fit], budget: float) -> Fit:
-        """Walk from every start, and again from the better half, and so on; anneal the winner."""
+    def race(self, starts: Iterable[Fit], budget: float, heat: float = 1.0) -> Fit:
+        """Walk from every start, and again from the better half, and so on; anneal the winner.
+
+        `heat` multiplies the first temperature and leaves the last: a hot end loses what it gains.
+        """
+        cooling = [t * heat ** (1 - i / (len(COOLING) - 1)) for i, t in enumerate(COOLING)]
         walkers = _ranked(fit for fit in starts if math.isfinite(fit.bound))
         for fit in walkers:
             self.offer(fit)
@@ -152,13 +156,13 @@ class Search(Generic[Fit]):
         heats, stop = math.ceil(math.log2(len(walkers))), self.landscape.work + budget
         for _ in range(heats):
             share = HEATS * budget / heats / len(walkers)
-            walkers = _ranked([self.walk(fit, share, COOLING[-2]) for fit in walkers])
+            walkers = _ranked([self.walk(fit, share, cooling[-2]) for fit in walkers])
             kept = (len(walkers) + 1) // 2
             self.found.donors = _ranked(self.found.donors + walkers[kept:])[:DONORS]
             del walkers[kept:]
         fit = walkers[0]
-        for done, temperature in enumerate(COOLING):
-            share = (stop - self.landscape.work) / (len(COOLING) - done)
+        for done, temperature in enumerate(cooling):
+            share = (stop - self.landscape.work) / (len(cooling) - done)
             fit = self.walk(fit, share, temperature, self.found.donors)
         return fit
 

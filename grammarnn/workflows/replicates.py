@@ -33,8 +33,8 @@ RESTARTS, EXCHANGES, SAMPLING = 0.32, (0.26, 0.20), 0.22
 PLAIN_SAMPLING = 0.2e9  # more work, which on a small corpus lets a run with no anchor succeed
 
 
-def _restart(explorer: Explorer, _: Sequence[Fit], budget: float) -> None:
-    explorer.restart(budget)
+def _restart(explorer: Explorer, theirs: Sequence[Fit], budget: float) -> None:
+    explorer.restart(budget, theirs)
 
 
 def _exchange(explorer: Explorer, theirs: Sequence[Fit], budget: float) -> None:

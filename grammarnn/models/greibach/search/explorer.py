@@ -14,6 +14,7 @@ from grammarnn.models.greibach.search.landscape import Grammars
 from grammarnn.models.greibach.search.variational import Fit
 
 WALKERS = 4
+COOL_TOKENS, MAX_HEAT = 2_500, 6.0
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Explorer:
     def state(self) -> Exploration:
         return Exploration(self.rng, self.search.found, self._grammars.work)
 
-    def restart(self, budget: float) -> None:
+    def restart(self, budget: float, theirs: Sequence[Fit] = ()) -> None:
         """Race fresh starts, and then let the winner meet the best fit so far."""
         earlier = self.search.found.history[-1:]
         share = 0.1 if self.problem.regular else 0.3
@@ -59,7 +60,7 @@ class Explorer:
             # A good automaton has unrolled its loops. A Markov chain still has them to count.
             counted = seeds.repeating(self._grammars, _best(markov, 1)[0], 0.07 * budget)
             starts = [*starts, *_best(counted, 2)] or markov
-        self.search.race([*starts, *earlier], (1 - share) * budget)
+        self.search.race([*starts, *earlier], (1 - share) * budget, self._heat(theirs))
 
     def learn_from(self, theirs: Sequence[Fit], budget: float) -> None:
         """Go on from the best fit, and from the other class's.
@@ -67,7 +68,10 @@ class Explorer:
         Every regular grammar is context-free, and a context-free one can be unrolled.
         """
         own, stop = self.search.best, self._grammars.work + budget
-        if self.problem.regular:
+        heat = self._heat(theirs)
+        if heat > 1:  # the automata have nothing left to teach
+            borrowed, starts = [], []
+        elif self.problem.regular:
             borrowed, starts = seeds.unrolled(self._grammars, self._derive(theirs[0])), []
         else:
             borrowed = list(self._grammars.fits(fit.counts for fit in theirs))
@@ -81,10 +85,22 @@ class Explorer:
             # These begin far behind, and so have a race of their own first.
             starts += seeds.repeating(self._grammars, self.search.best, 0.15 * budget)
             rivals += [self.search.race(_best(starts, 2), 0.45 * budget)] if starts else []
-        self.search.race([own, *rivals], stop - self._grammars.work)
+        self.search.race([own, *rivals], stop - self._grammars.work, heat)
 
     def modes(self) -> list[Mode]:
         return [Mode(self._derive(fit), fit.bound) for fit in self.search.elite]
+
+    def _heat(self, theirs: Sequence[Fit]) -> float:
+        """How much hotter to anneal a grammar that has left every automaton far behind.
+
+        Its walk takes few steps, each of which changes the trees of many strings, so the dips that
+        it must cross grow with the corpus.
+        """
+        if self.problem.regular or not (theirs and self.search.found.history):
+            return 1.0
+        if theirs[0].bound > self.search.best.bound * (1 + seeds.HOPELESS):
+            return 1.0
+        return min(max(self.problem.corpus.tokens / COOL_TOKENS, 1.0), MAX_HEAT)
 
     def _derive(self, fit: Fit) -> Derivations:
         return self._grammars.fitter.derive(fit, self.rng)
