@@ -19,7 +19,7 @@ from grammarnn.inference.estimate import Estimate
 from grammarnn.models.greibach.derivations import Mode
 from grammarnn.models.greibach.prior import Prior, Problem
 from grammarnn.models.greibach.search.edits import sizes
-from grammarnn.models.greibach.search.explorer import Exploration, Explorer
+from grammarnn.models.greibach.search.explorer import Exploration, Explorer, heat_of
 from grammarnn.models.greibach.search.variational import Fit
 from grammarnn.models.greibach.search.writing import grammar_of
 from grammarnn.workflows.effort import normal_work
@@ -85,8 +85,13 @@ class Replicates:
     def search(
         self, effort: float, errors: tuple[float, float] = (0.0, 0.0), device: str = "cpu"
     ) -> None:
-        """One more round of search, with more of it for the class whose error so far is larger."""
-        lean = min(max((errors[1] + 0.2) / (sum(errors) + 0.4), 0.2), 0.8)
+        """One more round of search, with more of it for the class whose error so far is larger.
+
+        A context-free grammar that is far ahead keeps half, since `recursion` then rests on it.
+        """
+        pairs = zip(self._states[1::2], self.fits(0), strict=True)
+        ahead = any(heat_of(self._problems[1], own.found, theirs) > 1 for own, theirs in pairs)
+        lean = min(max((errors[1] + 0.2) / (sum(errors) + 0.4), 0.5 if ahead else 0.2), 0.8)
         self.rounds += 1
         work, stages = effort * normal_work(self._corpus), 2 + len(EXCHANGES)
         self._monitor.stage(f"round {self.rounds}: search", stages * len(self._states))

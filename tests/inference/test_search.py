@@ -109,3 +109,22 @@ def test_runs_of_a_peaked_length_are_found_to_be_one_long_rule():
     free.learn_from(regular.search.elite, 6e8)
     assert max(len(right) for _, _, right in free.search.best.counts) >= 5
     assert free.search.best.bound > regular.search.best.bound + 3
+
+
+@pytest.mark.parametrize(("size", "hot"), [(900, True), (100, False)])
+def test_only_a_large_corpus_far_beyond_the_automata_is_annealed_hot(size, hot, monkeypatch):
+    grammars, fit, _ = generating_fit("anbn", size)
+    explorer, heats = Explorer(grammars.problem, grammars.rng), []
+    explorer.search.offer(fit)
+    race = explorer.search.race
+
+    def watched(starts, budget, heat=1.0):
+        heats.append(heat)
+        return race(starts, budget, heat)
+
+    monkeypatch.setattr(explorer.search, "race", watched)
+    explorer.learn_from(seeds.markov(grammars), 5e7)
+    assert (heats[-1] > 2) == hot
+    assert explorer.search.best.bound >= fit.bound
+    explorer.learn_from([fit], 5e7)  # as if an automaton were as good
+    assert heats[-1] == 1

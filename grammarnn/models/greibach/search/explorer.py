@@ -60,7 +60,8 @@ class Explorer:
             # A good automaton has unrolled its loops. A Markov chain still has them to count.
             counted = seeds.repeating(self._grammars, _best(markov, 1)[0], 0.07 * budget)
             starts = [*starts, *_best(counted, 2)] or markov
-        self.search.race([*starts, *earlier], (1 - share) * budget, self._heat(theirs))
+        heat = heat_of(self.problem, self.search.found, theirs)
+        self.search.race([*starts, *earlier], (1 - share) * budget, heat)
 
     def learn_from(self, theirs: Sequence[Fit], budget: float) -> None:
         """Go on from the best fit, and from the other class's.
@@ -68,7 +69,7 @@ class Explorer:
         Every regular grammar is context-free, and a context-free one can be unrolled.
         """
         own, stop = self.search.best, self._grammars.work + budget
-        heat = self._heat(theirs)
+        heat = heat_of(self.problem, self.search.found, theirs)
         if heat > 1:  # the automata have nothing left to teach
             borrowed, starts = [], []
         elif self.problem.regular:
@@ -90,20 +91,21 @@ class Explorer:
     def modes(self) -> list[Mode]:
         return [Mode(self._derive(fit), fit.bound) for fit in self.search.elite]
 
-    def _heat(self, theirs: Sequence[Fit]) -> float:
-        """How much hotter to anneal a grammar that has left every automaton far behind.
-
-        Its walk takes few steps, each of which changes the trees of many strings, so the dips that
-        it must cross grow with the corpus.
-        """
-        if self.problem.regular or not (theirs and self.search.found.history):
-            return 1.0
-        if theirs[0].bound > self.search.best.bound * (1 + seeds.HOPELESS):
-            return 1.0
-        return min(max(self.problem.corpus.tokens / COOL_TOKENS, 1.0), MAX_HEAT)
-
     def _derive(self, fit: Fit) -> Derivations:
         return self._grammars.fitter.derive(fit, self.rng)
+
+
+def heat_of(problem: Problem, own: Findings[Fit], theirs: Sequence[Fit]) -> float:
+    """How much hotter to anneal a context-free grammar that has left every automaton far behind.
+
+    Its walk takes few steps, each of which changes the trees of many strings, so the dips that it
+    must cross grow with the corpus.
+    """
+    if problem.regular or not (theirs and own.history):
+        return 1.0
+    if theirs[0].bound > own.best.bound * (1 + seeds.HOPELESS):
+        return 1.0
+    return min(max(problem.corpus.tokens / COOL_TOKENS, 1.0), MAX_HEAT)
 
 
 def _best(fits: Sequence[Fit], count: int) -> list[Fit]:
