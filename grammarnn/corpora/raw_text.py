@@ -33,6 +33,7 @@ _SYMBOL = regex.compile(rf"\X(?:(?<=[\u035c\u0361]\p{{M}}*)\X|{_MODIFIER}{_EJECT
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 WORD_NAMES = {"word", "words", "form", "text", "line", "utterance"}
 _COUNT_NAMES = {"count", "counts", "frequency", "freq", "n"}
+_TITLES = 10  # lines within which a header may stand
 _NUMERIC = re.compile(r"[+-]?[0-9][0-9.,]*([eE][+-]?[0-9]+)?")
 _AS_TEXT = "if every character is part of the text, give --format text"
 
@@ -147,7 +148,8 @@ def _columns(
     full = [index for index, line in enumerate(lines) if not tables.is_blank(line)]
     for delimiter in (*tables.DELIMITERS, " "):
         rows = {index: row_cells(lines[index], delimiter, tokens and certain) for index in full}
-        header = [cell.lower() for cell in rows[full[0]]] if len(full) > 1 else []
+        titles = next((n for n, i in enumerate(full[:_TITLES]) if _is_header(rows[i])), 0)
+        header = [cell.lower() for cell in rows[full[titles]]] if len(full) > 1 else []
         named = [
             n for names in (WORD_NAMES, _COUNT_NAMES) for n, x in enumerate(header) if x in names
         ]
@@ -156,7 +158,7 @@ def _columns(
             header = [header[n] for n in named]
         for column in (0, 1):
             headed = len(header) == 2 and header[column] in _COUNT_NAMES
-            body = full[headed:]
+            body = full[titles + headed :]
             fits = {
                 index
                 for index in body
@@ -173,12 +175,30 @@ def _columns(
                 raise InputError(
                     f"{name} {odd[0] + 1}: not a word and its count, as most lines are; {_AS_TEXT}"
                 )
+            if titles:
+                notice(f"{name} {full[titles] + 1}: the lines above this header were skipped")
+            if _ends_in_total([rows[index] for index in body], column):
+                notice(f"{name} {body[-1] + 1}: a row of totals was skipped")
+                fits.remove(body[-1])
             words = [rows[n][1 - column] if n in fits else "" for n in range(len(lines))]
             return words, [rows[n][column] if n in fits else "0" for n in range(len(lines))]
     if certain:
         raise InputError(f"{name} {[*full, 0][0] + 1}: not a word and its count")
     _refuse_table(name, {index: lines[index].strip() for index in full}, tokens)
     return lines, None
+
+
+def _is_header(row: list[str]) -> bool:
+    names = {cell.lower() for cell in row}
+    return bool(names & WORD_NAMES and names & _COUNT_NAMES)
+
+
+def _ends_in_total(rows: list[list[str]], column: int) -> bool:
+    """`total` is also a word, so its count must be the sum of the others."""
+    if len(rows) < 3 or rows[-1][1 - column].lower().rstrip(":") not in ("total", "sum"):
+        return False
+    counts = [row[column] for row in rows]
+    return all(map(str.isdecimal, counts)) and sum(map(float, counts[:-1])) == float(counts[-1])
 
 
 def row_cells(line: str, delimiter: str, counted_tokens: bool = False) -> list[str]:

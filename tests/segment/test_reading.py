@@ -58,6 +58,15 @@ def test_word_lists_with_counts(lines):
     assert (text.lines, text.counts) == ([tuple("dogs"), (), tuple("cat")], (3, 0, 12))
 
 
+def test_a_title_above_the_header_and_a_row_of_totals_are_empty_lines():
+    with pytest.warns(InputWarning, match="item 3: the lines above this header"):
+        text = read_text(["Nouns, 2019", "", "Word,Count", "dogs,3", "cat,12"])
+    assert (text.lines[3], text.counts) == (tuple("dogs"), (0, 0, 0, 3, 12))
+    with pytest.warns(InputWarning, match="item 3: a row of totals"):
+        assert read_text(["dogs,3", "cat,12", "Total,15"]).counts == (3, 12, 0)
+    assert read_text(["dogs,3", "cat,12", "total,2"]).counts == (3, 12, 2)
+
+
 def test_a_header_is_an_empty_line_and_numbers_can_be_text():
     assert read_text(["Word,Count", "12,3"]).lines == [(), ("1", "2")]
     assert read_text(["Gloss;Freq;Word", "dog;3;pes"]).counts == (0, 3)
