@@ -27,9 +27,9 @@ def race(title: str, runs: dict[str, Run], clock: Clock) -> None:
     print(title)
     ours = None
     for name, run in runs.items():
-        took = seconds(run, clock)
+        total, took = run(), seconds(run, clock)  # the first call may compile
         ours = ours or took
-        print(f"  {name:<44}{1000 * took:9.1f} ms {took / ours:7.1f}x   total {run():.3f}")
+        print(f"  {name:<44}{1000 * took:9.1f} ms {took / ours:7.1f}x   total {total:.3f}")
 
 
 def with_gradient(function: Callable[..., Tensor], *inputs: Tensor) -> float:

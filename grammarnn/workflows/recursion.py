@@ -32,10 +32,12 @@ class Margin(NamedTuple):
 
     value: float
     error: float
+    least: float | None = None  # the worst replicate of the one, less the best of the other
 
     @property
     def clear(self) -> bool:
-        return self.value - 2 * self.error > THRESHOLD
+        """One outstanding replicate widens the error, but cannot undo a lead that all have."""
+        return max(self.value - 2 * self.error, self.least or 0.0) > THRESHOLD
 
     @property
     def absent(self) -> bool:
@@ -46,7 +48,10 @@ class Margin(NamedTuple):
         return Margin(-self.value, self.error)
 
     def __str__(self) -> str:
-        return f"{self.value:.1f} +/- {self.error:.1f} nats"
+        text = f"{self.value:.1f} +/- {self.error:.1f} nats"
+        if self.clear and not self._replace(least=None).clear:
+            text += f" (at least {self.least:.1f} between any two replicates)"
+        return text
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,8 @@ class Nesting:
             "error": flat and flat.overall.error,
             "margin_given_lengths": flat and flat.given_lengths.value,
             "error_given_lengths": flat and flat.given_lengths.error,
+            "least_margin": flat and flat.overall.least,
+            "least_margin_given_lengths": flat and flat.given_lengths.least,
             "flat_grammar": flat and format_grammar(flat.grammar),
         }
 
@@ -101,9 +108,13 @@ def _usage(
     return share, tuple((np.bincount(depths)[1:] / len(depths)).tolist())
 
 
+def lead_of(own: Sequence[float], flat: Sequence[float]) -> Margin:
+    return Margin(*pool(own, flat), float(min(own) - max(flat)))
+
+
 def _pooled(contests: Sequence[Contest], alphabet: Sequence[str]) -> FlatTest:
     overall, given_lengths = (
-        Margin(*pool([each.own[k] for each in contests], [each.flat[k] for each in contests]))
+        lead_of([each.own[k] for each in contests], [each.flat[k] for each in contests])
         for k in range(2)
     )
     best = max(contests, key=lambda each: each.flat[0]).best_flat

@@ -6,7 +6,7 @@ import pytest
 from experiments import recursion as study
 from experiments.sources import REGULAR, mislabelled, regular_corpus
 from grammarnn import Corpus, compare, read_corpus
-from grammarnn.workflows.recursion import FlatTest, Margin, Nesting, judge
+from grammarnn.workflows.recursion import FlatTest, Margin, Nesting, judge, lead_of
 
 CLEAR, CLOSE, NONE = Margin(9.0, 2.0), Margin(6.0, 2.0), Margin(1.0, 0.5)
 
@@ -33,6 +33,16 @@ def test_support_needs_every_lead(factor, share, leads, wanted, words):
     said, why = judge(factor, nesting, "a rival", leads[2])
     assert said == wanted
     assert words in why
+
+
+def test_an_outstanding_replicate_does_not_undo_a_lead_that_all_have():
+    own = [-7090, -7080, -6930, -7070]
+    lead = lead_of(own, [-7210, -7300, -7600, -7250])
+    assert lead.value < 2 * lead.error
+    assert (lead.least, lead.clear, lead.reversed.clear) == (120, True, False)
+    assert "at least 120.0" in str(lead)
+    # Each replicate is ahead of its own flat search, but one flat grammar matches two of them.
+    assert not lead_of(own, [-7210, -7300, -7600, -7080]).clear
 
 
 def test_a_finite_language_of_phrases_wins_by_compactness():
