@@ -70,11 +70,10 @@ class Explorer:
         """
         own, stop = self.search.best, self._grammars.work + budget
         heat = heat_of(self.problem, self.search.found, theirs)
-        if heat > 1:  # the automata have nothing left to teach
-            borrowed, starts = [], []
-        elif self.problem.regular:
-            borrowed, starts = seeds.unrolled(self._grammars, self._derive(theirs[0])), []
-        else:
+        borrowed, starts = list[Fit](), list[Fit]()
+        if self.problem.regular:
+            borrowed = seeds.unrolled(self._grammars, self._derive(theirs[0]))
+        elif heat == 1:  # or else the automata have nothing left to teach
             borrowed = list(self._grammars.fits(fit.counts for fit in theirs))
             starts = seeds.phrased(self._grammars, _best(borrowed, 1)[0], 0.1 * budget)
         for fit in (*borrowed, *starts):
