@@ -37,12 +37,12 @@ def test_support_needs_every_lead(factor, share, leads, wanted, words):
 
 def test_an_outstanding_replicate_does_not_undo_a_lead_that_all_have():
     own = [-7090, -7080, -6930, -7070]
-    lead = lead_of(own, [-7210, -7300, -7600, -7250])
+    lead = lead_of(own, [-7210, -7500, -7900, -7400])
     assert lead.value < 2 * lead.error
     assert (lead.least, lead.clear, lead.reversed.clear) == (120, True, False)
     assert "at least 120.0" in str(lead)
     # Each replicate is ahead of its own flat search, but one flat grammar matches two of them.
-    assert not lead_of(own, [-7210, -7300, -7600, -7080]).clear
+    assert not lead_of(own, [-7210, -7500, -7900, -7080]).clear
 
 
 def test_a_finite_language_of_phrases_wins_by_compactness():
