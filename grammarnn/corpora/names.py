@@ -51,6 +51,10 @@ def role(name: str) -> str | None:
     return next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(plain)), None)
 
 
+def says_total(cell: str) -> bool:
+    return key(cell) in ("total", "totals", "grandtotal", "sum")
+
+
 def select(names: Sequence[str], selectors: Iterable[str], what: str, place: str) -> list[int]:
     """The positions meant by names, numbers from 1, patterns with `*`, or ranges `FIRST:LAST`."""
     chosen: list[int] = []

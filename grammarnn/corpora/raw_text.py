@@ -16,6 +16,7 @@ import regex
 
 from grammarnn.corpora import tables
 from grammarnn.corpora.files import read_lines
+from grammarnn.corpora.names import says_total
 from grammarnn.errors import InputError, notice
 
 Symbols = tuple[str, ...]
@@ -195,7 +196,7 @@ def _is_header(row: list[str]) -> bool:
 
 def _ends_in_total(rows: list[list[str]], column: int) -> bool:
     """`total` is also a word, so its count must be the sum of the others."""
-    if len(rows) < 3 or rows[-1][1 - column].lower().rstrip(":") not in ("total", "sum"):
+    if len(rows) < 3 or not says_total(rows[-1][1 - column]):
         return False
     counts = [row[column] for row in rows]
     return all(map(str.isdecimal, counts)) and sum(map(float, counts[:-1])) == float(counts[-1])

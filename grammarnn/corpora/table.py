@@ -235,5 +235,4 @@ def _take_units(table: Table, log: Log) -> None:
 
 def _is_total(last: Row, above: list[Row]) -> bool:
     word = last.filled[0]
-    totals = names.key(word) in ("total", "totals", "grandtotal", "sum")
-    return totals and not any(word in row.cells for row in above)
+    return names.says_total(word) and not any(word in row.cells for row in above)
