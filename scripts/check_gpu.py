@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from grammarnn import Corpus, InputError, Prior, fit, parse_grammar, read_trees
+from grammarnn import Corpus, InputError, Prior, fit, parse_grammar, read_trees, segment
 from grammarnn.charts import population
 from grammarnn.charts.chart import Chart
 from grammarnn.charts.forest import forest_of
@@ -112,6 +112,20 @@ def words(device: str, quick: bool) -> Iterator[Case]:
     for steps, tolerance in ((1, 1e-6), (3 if quick else 10, 0.05)):
         runs = (partial(changes, name, steps) for name in ("cpu", device))
         yield Case(f"morphology, to step {steps}", next(runs), next(runs), tolerance)
+
+
+def text(device: str, quick: bool) -> Iterator[Case]:
+    """A whole variational `segment`, whose fit has no randomness."""
+    generated = generate(LANGUAGES["reber"], 3 if quick else 5000, 0).corpus.sequences
+    brent = None if quick else shared("segmentation/br-phono.txt")
+    lines = brent or ["".join(sequence) for sequence in generated]
+    options: dict[str, Any] = {"inference": "variational", "sweeps": 2 if quick else 20, "seed": 0}
+
+    def fitted(name: str) -> float:
+        result = segment(lines, "colloc", chains=1, device=name, **options)
+        return result.diagnostics["log_predictive"]
+
+    yield Case("segment", partial(fitted, "cpu"), partial(fitted, device))
 
 
 def batches(corpus: Corpus, device: str, quick: bool) -> Iterator[Case]:
@@ -247,7 +261,7 @@ def main(arguments: list[str] | None = None) -> int:
     print(f"{costs(device, quick)}\ncorpus: {path or 'generated'}, {corpus.tokens} tokens\n")
     print(f"{'':30} {'CPU, s':>9} {'device, s':>9} {'speed-up':>9} {'difference':>11}")
     cases = itertools.chain(
-        *(part(device, quick) for part in (written, words, evidences)),
+        *(part(device, quick) for part in (written, words, text, evidences)),
         *(part(corpus, device, quick) for part in (batches, comparisons)),
     )
     results = []

@@ -10,7 +10,7 @@ from scripts import check_gpu
 def test_the_quick_setting_passes(device, capsys, monkeypatch):
     monkeypatch.setattr(check_gpu, "LAST_START", math.inf)
     assert check_gpu.main(["--device", device, "--quick"]) == 0
-    assert capsys.readouterr().out.count("  ok\n") == 13
+    assert capsys.readouterr().out.count("  ok\n") == 14
 
 
 @pytest.mark.parametrize(
