@@ -62,6 +62,7 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="*", default=list(floors["corpora"]))
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--estimator", default="smc")
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--filter", action="store_true", help="race smc against the filter instead")
@@ -92,7 +93,7 @@ def main() -> None:
     )
     for path in paths:
         results = []
-        for seed in range(options.seeds):
+        for seed in range(options.first, options.first + options.seeds):
             flags = {
                 "prior": prior,
                 "seed": seed,

@@ -15,7 +15,16 @@ from grammarnn.inference.pooling import pool
 from grammarnn.models.greibach.derivations import Derivations, rule_counts
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.reference.joint import log_joint
-from grammarnn.models.greibach.search import edits, flat, loops, nesting, phrases, seeds, series
+from grammarnn.models.greibach.search import (
+    edits,
+    flat,
+    loops,
+    nesting,
+    phrases,
+    repeats,
+    seeds,
+    series,
+)
 from grammarnn.models.greibach.search.explorer import Explorer
 from grammarnn.models.greibach.search.variational import Fit, Fitter
 
@@ -76,7 +85,7 @@ def test_embedding_and_depth_follow_their_definitions(grammar, seed):
 
 
 @settings(max_examples=40)
-@given(st.sampled_from([*ALL.values(), PHRASES]), st.integers(0, 999), st.integers(0, 3))
+@given(st.sampled_from([*ALL.values(), PHRASES, RUNS]), st.integers(0, 999), st.integers(0, 3))
 def test_every_edit_leaves_one_tree_for_each_string(grammar, seed, depth):
     corpus, derivations = drawn(grammar, 30, seed)
     strings, rng = corpus.strings, np.random.default_rng(seed)
@@ -84,7 +93,10 @@ def test_every_edit_leaves_one_tree_for_each_string(grammar, seed, depth):
     assert nesting.is_flat(rule_counts(strings, cut))
     named = phrases.name_phrases(strings, derivations, 3, -9.0, rng)[0]
     counted = loops.count_turns(derivations, rng) or derivations
-    for symbols, arities in (cut, named, counted, series.in_series(named, 0.8, rng)):
+    edited = [derivations, cut, named, counted, series.in_series(named, 0.8, rng)]
+    for token in np.unique(strings.tokens):
+        edited += [repeats.repeat_runs(strings, d, token, rng) or d for d in edited[-5:]]
+    for symbols, arities in edited:
         assert arities.min() >= 0
         assert [spans(arities, at)[-1][1] for at in strings.starts[:-1]] == [*strings.starts[1:]]
         assert np.flatnonzero(symbols == 0).tolist() == [*strings.starts[:-1]]
@@ -160,3 +172,13 @@ def test_a_peaked_number_of_phrases_is_found_to_be_one_long_rule():
     regular, free = searched(corpus, 3e8)
     assert max(len(right) for _, _, right in free.counts) >= 4
     assert free.bound > regular.bound + 10
+
+
+def test_one_long_rule_serves_every_way_into_a_run_and_out_of_it():
+    rng, long_rules = np.random.default_rng(0), []
+    for _ in range(7):
+        before = rng.choice(["x", "", "w", "wx"], 400, p=[0.96, 0.02, 0.01, 0.01])
+        runs, after = 1 + rng.geometric(0.6, (400, 6)).sum(1), rng.choice(["", "y", "zy"], 400)
+        corpus = Corpus.of(a + "a" * n + b for a, n, b in zip(before, runs, after, strict=True))
+        long_rules.append(sum(len(right) > 3 for _, _, right in searched(corpus, 3e8)[1].counts))
+    assert long_rules.count(1) >= 5

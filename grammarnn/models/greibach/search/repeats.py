@@ -8,11 +8,14 @@ other.
 import numpy as np
 from numpy.random import Generator
 
+from grammarnn.charts.fused import START
+from grammarnn.charts.trees import links
 from grammarnn.compiled import kernel
 from grammarnn.corpora.corpus import Strings
 from grammarnn.models.greibach.derivations import Derivations
 
 MAX_PARTS = 12
+RARE = 0.05  # of a token's runs
 
 
 @kernel
@@ -49,33 +52,74 @@ def _again(strings: Strings) -> np.ndarray:
 
 
 def repeated_token(strings: Strings, rng: Generator) -> int | None:
-    """A token, drawn by how often it comes at least four times running."""
+    """A token, drawn by the square root of how often it comes at least four times running."""
     again = _again(strings)
-    places = np.flatnonzero(again & np.roll(again, 1) & np.roll(again, 2))
-    return int(strings.tokens[rng.choice(places)]) if len(places) else None
+    weights = np.bincount(strings.tokens[again & np.roll(again, 1) & np.roll(again, 2)]) ** 0.5
+    return int(rng.choice(len(weights), p=weights / weights.sum())) if len(weights) else None
+
+
+def _runs(
+    strings: Strings, arities: np.ndarray, token: int, rng: Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the long rule would stand in each run, and the last token that it would count."""
+    firsts = np.flatnonzero((strings.tokens == token) & ~_again(strings))
+    ends, choice = _ends(strings.tokens, arities, firsts, token), rng.random()
+    if choice < 0.5:
+        return firsts, ends
+    if choice < 0.7:  # the token before the run
+        follows = arities[firsts - 1] > 0
+        return firsts[follows] - 1, ends[follows]
+    # Runs that outlast a common length may be of another kind: only the excess is counted.
+    heads = np.minimum(firsts + 1 + rng.choice(ends - firsts), ends)
+    return heads, _ends(strings.tokens, arities, heads, token)
+
+
+def _hand_down(derivations: Derivations, nodes: np.ndarray, kept: np.ndarray | int) -> Derivations:
+    """Each node keeps so many children. The last of those takes the rest, under a new symbol."""
+    symbols, arities = derivations.symbols.copy(), derivations.arities.copy()
+    tree, rest = links(arities.astype(np.int32)), arities[nodes] - kept
+    heirs = tree.children[tree.starts[nodes] + kept - 1]
+    arities[nodes] -= rest
+    arities[heirs] += rest
+    symbols[heirs] += symbols.max()
+    return Derivations(symbols, arities)
+
+
+def _gathered(
+    derivations: Derivations, heads: np.ndarray, movable: np.ndarray
+) -> tuple[Derivations, np.ndarray]:
+    """A run in a rare state steps to the usual one, and so needs no long rule of its own."""
+    states = derivations.symbols[heads]
+    uses = np.bincount(states)
+    if (usual := uses.argmax()) == START:  # no rule leads to it
+        movable = np.zeros_like(movable)
+    rare = movable & (uses[states] <= RARE * len(heads)) & (states != usual)
+    edited = _hand_down(derivations, heads[rare], 1)
+    edited.symbols[heads[rare] + 1] = usual
+    return edited, heads + rare
 
 
 def repeat_runs(
     strings: Strings, derivations: Derivations, token: int, rng: Generator
 ) -> Derivations | None:
     """Derivations with a token's runs rebracketed, in a number of parts that suits them."""
-    symbols, arities = derivations
-    firsts = np.flatnonzero((strings.tokens == token) & ~_again(strings))
-    ends = _ends(strings.tokens, arities, firsts, token)
-    heads = firsts - (rng.random() < 0.25)  # the long rule emits the first token, or the one before
-    lengths = np.where((heads == firsts) | (arities[heads] > 0), ends - heads, 0)
-    if lengths.max() < 2:
+    heads, ends = _runs(strings, derivations.arities, token, rng)
+    lengths, states = ends - heads, derivations.symbols[heads]
+    if lengths.max(initial=0) < 2:
         return None
     example, usable = rng.choice(len(heads), p=lengths / lengths.sum()), lengths > 0
     if rng.random() < 0.25:  # only where the grammar is in one state
-        usable &= symbols[firsts] == symbols[firsts[example]]
+        usable &= states == states[example]
     if rng.random() < 0.25:  # only the longer runs
         usable &= lengths >= lengths[example] * rng.random()
-    mean, variance = lengths[usable].mean(), lengths[usable].var()
+    heads, ends, lengths = heads[usable], ends[usable], lengths[usable]
+    mean, variance = lengths.mean(), lengths.var()
     parts = int(np.clip(mean**2 / (mean + variance) + rng.normal(0.3, 0.7), 2, MAX_PARTS))
-    edited = Derivations(symbols.copy(), arities.copy())
-    _divide(edited, heads[usable], ends[usable], parts, rng)
+    edited, heads = _gathered(derivations, heads, (lengths > 1) & (strings.tokens[heads] == token))
+    known = edited.symbols.max()
+    _divide(edited, heads, ends, parts, rng)
     if rng.random() < 0.7:  # X gets a second state, so that its own length need not be geometric
-        inside = (edited.symbols > symbols.max()) & (edited.arities == 1)
-        edited.symbols[1:] += inside[:-1]
+        edited.symbols[1:] += ((edited.symbols > known) & (edited.arities == 1))[:-1]
+    if rng.random() < 0.5:  # what follows hangs from the last part, so one long rule serves all
+        return _hand_down(edited, heads, np.minimum(parts, ends - heads))
     return edited
