@@ -95,7 +95,10 @@ def test_every_edit_leaves_one_tree_for_each_string(grammar, seed, depth):
     counted = loops.count_turns(derivations, rng) or derivations
     edited = [derivations, cut, named, counted, series.in_series(named, 0.8, rng)]
     for token in np.unique(strings.tokens):
-        edited += [repeats.repeat_runs(strings, d, token, rng) or d for d in edited[-5:]]
+        for start in edited[-5:]:
+            if form := repeats.random_form(strings, start, token, rng):
+                forms = form, *form.neighbours()
+                edited += [repeats.repeat_runs(strings, start, each, rng) for each in forms]
     for symbols, arities in edited:
         assert arities.min() >= 0
         assert [spans(arities, at)[-1][1] for at in strings.starts[:-1]] == [*strings.starts[1:]]

@@ -21,11 +21,10 @@ from grammarnn.models.greibach.derivations import (
     distinct_rules,
     rule_counts,
 )
-from grammarnn.models.greibach.search import edits, loops, phrases, series
-from grammarnn.models.greibach.search.repeats import repeat_runs, repeated_token
+from grammarnn.models.greibach.search import edits, loops, phrases, repeats, series
 from grammarnn.models.greibach.search.variational import Fit, Fitter
 
-RARE = 4  # uses of a rule
+RARE = 4  # uses of a rule, times the square of its arity: a long one has more to earn
 Option = TypeVar("Option")
 Start = tuple[Counts, int] | None  # counts, and how many gentle steps they need
 
@@ -257,10 +256,12 @@ class Neighbourhood:
     def repeat(self) -> Start:
         strings = self._fitter.problem.corpus.strings
         self._fitter.work += 100 * len(strings.tokens)
-        if (token := repeated_token(strings, self._rng)) is None:
+        if (token := repeats.repeated_token(strings, self._rng)) is None:
             return None
-        derivations = repeat_runs(strings, self._derivations, token, self._rng)
-        return derivations and (rule_counts(strings, derivations), 2)
+        if (form := repeats.random_form(strings, self._derivations, token, self._rng)) is None:
+            return None
+        edited = repeats.repeat_runs(strings, self._derivations, form, self._rng)
+        return rule_counts(strings, edited), 2
 
     def loop(self) -> Start:
         strings = self._fitter.problem.corpus.strings
@@ -299,7 +300,9 @@ class Neighbourhood:
         problem, (symbols, arities) = self._fitter.problem, self._derivations
         strings = problem.corpus.strings
         uses = np.bincount(self._rule_numbers)
-        rare = self._rng.permutation(np.flatnonzero(uses <= RARE))[: self._rng.geometric(0.35)]
+        limits = np.empty_like(uses)
+        limits[self._rule_numbers] = RARE * np.maximum(arities, 1) ** 2
+        rare = self._rng.permutation(np.flatnonzero(uses <= limits))[: self._rng.geometric(0.35)]
         taken = np.logical_or.reduceat(np.isin(self._rule_numbers, rare), strings.starts[:-1])
         if taken.all() or not taken.any():
             return None

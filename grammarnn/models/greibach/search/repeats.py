@@ -5,6 +5,8 @@ a chain of states. Song is full of such runs, and no path of small edits leads f
 other.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.random import Generator
 
@@ -16,6 +18,28 @@ from grammarnn.models.greibach.derivations import Derivations
 
 MAX_PARTS = 12
 RARE = 0.05  # of a token's runs
+WORK = 150  # for each token
+
+
+class Form(NamedTuple):
+    """One way to count a token's runs."""
+
+    token: int
+    skip: int  # where the long rule stands, from a run's first token
+    state: int | None  # if given, only runs where the grammar is in this state
+    shortest: int  # only runs with at least this many tokens left to count
+    parts: int
+    peaked: bool  # X has a second state, so that its own length need not be geometric
+    onward: bool  # what follows a run hangs from its last part, so one long rule serves all
+
+    def neighbours(self) -> list["Form"]:
+        counts = (n for n in (self.parts - 1, self.parts + 1) if 2 <= n <= MAX_PARTS)
+        return [
+            self._replace(state=None, shortest=1),
+            self._replace(onward=not self.onward),
+            self._replace(peaked=not self.peaked),
+            *(self._replace(parts=n) for n in counts),
+        ]
 
 
 @kernel
@@ -32,12 +56,12 @@ def _ends(tokens: np.ndarray, arities: np.ndarray, heads: np.ndarray, token: int
 
 @kernel
 def _divide(
-    derivations: Derivations, heads: np.ndarray, ends: np.ndarray, parts: int, rng: Generator
+    derivations: Derivations, heads: np.ndarray, ends: np.ndarray, parts: np.ndarray, rng: Generator
 ) -> None:
     symbols, arities = derivations
     repeated = symbols.max() + 1
     for index, head in enumerate(heads):
-        end, left = ends[index], min(parts, ends[index] - head)
+        end, left = ends[index], parts[index]
         arities[head] = left + arities[head : end + 1].sum() - (end - head)
         for position in range(head + 1, end + 1):
             closes = position == end or rng.random() * (end - position) < left - 1
@@ -59,19 +83,42 @@ def repeated_token(strings: Strings, rng: Generator) -> int | None:
 
 
 def _runs(
-    strings: Strings, arities: np.ndarray, token: int, rng: Generator
+    strings: Strings, arities: np.ndarray, token: int, skip: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where the long rule would stand in each run, and the last token that it would count."""
     firsts = np.flatnonzero((strings.tokens == token) & ~_again(strings))
-    ends, choice = _ends(strings.tokens, arities, firsts, token), rng.random()
-    if choice < 0.5:
-        return firsts, ends
-    if choice < 0.7:  # the token before the run
+    ends = _ends(strings.tokens, arities, firsts, token)
+    if skip < 0:
         follows = arities[firsts - 1] > 0
         return firsts[follows] - 1, ends[follows]
-    # Runs that outlast a common length may be of another kind: only the excess is counted.
-    heads = np.minimum(firsts + 1 + rng.choice(ends - firsts), ends)
+    heads = np.minimum(firsts + skip, ends)
     return heads, _ends(strings.tokens, arities, heads, token)
+
+
+def random_form(
+    strings: Strings, derivations: Derivations, token: int, rng: Generator
+) -> Form | None:
+    """A form with a number of parts that suits the runs which it counts."""
+    firsts, ends = _runs(strings, derivations.arities, token, 0)
+    # Runs that outlast a common length may be of another kind: then only the excess is counted.
+    skip = int(rng.choice([0, -1, 1 + rng.choice(ends - firsts)], p=[0.5, 0.2, 0.3]))
+    heads, ends = _runs(strings, derivations.arities, token, skip)
+    lengths, states = ends - heads, derivations.symbols[heads]
+    if lengths.max(initial=0) < 2:
+        return None
+    example = rng.choice(len(heads), p=lengths / lengths.sum())
+    state = int(states[example]) if rng.random() < 0.25 else None
+    shortest = 1 + int(lengths[example] * rng.random() if rng.random() < 0.25 else 0)
+    lengths = lengths[_counted(lengths, states, state, shortest)]
+    mean, variance = lengths.mean(), lengths.var()
+    parts = int(np.clip(mean**2 / (mean + variance) + rng.normal(0.3, 0.7), 2, MAX_PARTS))
+    return Form(token, skip, state, shortest, parts, rng.random() < 0.7, rng.random() < 0.5)
+
+
+def _counted(
+    lengths: np.ndarray, states: np.ndarray, state: int | None, shortest: int
+) -> np.ndarray:
+    return (lengths >= shortest) & (state is None or states == state)
 
 
 def _hand_down(derivations: Derivations, nodes: np.ndarray, kept: np.ndarray | int) -> Derivations:
@@ -100,26 +147,16 @@ def _gathered(
 
 
 def repeat_runs(
-    strings: Strings, derivations: Derivations, token: int, rng: Generator
-) -> Derivations | None:
-    """Derivations with a token's runs rebracketed, in a number of parts that suits them."""
-    heads, ends = _runs(strings, derivations.arities, token, rng)
-    lengths, states = ends - heads, derivations.symbols[heads]
-    if lengths.max(initial=0) < 2:
-        return None
-    example, usable = rng.choice(len(heads), p=lengths / lengths.sum()), lengths > 0
-    if rng.random() < 0.25:  # only where the grammar is in one state
-        usable &= states == states[example]
-    if rng.random() < 0.25:  # only the longer runs
-        usable &= lengths >= lengths[example] * rng.random()
-    heads, ends, lengths = heads[usable], ends[usable], lengths[usable]
-    mean, variance = lengths.mean(), lengths.var()
-    parts = int(np.clip(mean**2 / (mean + variance) + rng.normal(0.3, 0.7), 2, MAX_PARTS))
-    edited, heads = _gathered(derivations, heads, (lengths > 1) & (strings.tokens[heads] == token))
+    strings: Strings, derivations: Derivations, form: Form, rng: Generator
+) -> Derivations:
+    """The derivations with runs rebracketed, in a form drawn for them or a neighbour of one."""
+    heads, ends = _runs(strings, derivations.arities, form.token, form.skip)
+    counted = _counted(ends - heads, derivations.symbols[heads], form.state, form.shortest)
+    heads, ends = heads[counted], ends[counted]
+    edited, heads = _gathered(derivations, heads, (ends - heads > 1) & (form.skip >= 0))
+    parts = np.where(ends - heads < form.parts, 1, form.parts)  # one rule for all the short runs
     known = edited.symbols.max()
     _divide(edited, heads, ends, parts, rng)
-    if rng.random() < 0.7:  # X gets a second state, so that its own length need not be geometric
+    if form.peaked:
         edited.symbols[1:] += ((edited.symbols > known) & (edited.arities == 1))[:-1]
-    if rng.random() < 0.5:  # what follows hangs from the last part, so one long rule serves all
-        return _hand_down(edited, heads, np.minimum(parts, ends - heads))
-    return edited
+    return _hand_down(edited, heads, parts) if form.onward else edited

@@ -16,9 +16,8 @@ from grammarnn.inference.search import COOLING, Search
 from grammarnn.models.greibach.collapsed.chain import Chain
 from grammarnn.models.greibach.collapsed.particles import PLAIN_LENGTH, sample
 from grammarnn.models.greibach.derivations import Counts, Derivations, rule_counts, rules_used
-from grammarnn.models.greibach.search import edits, loops, phrases, series
+from grammarnn.models.greibach.search import edits, loops, phrases, repeats, series
 from grammarnn.models.greibach.search.landscape import Grammars
-from grammarnn.models.greibach.search.repeats import repeat_runs, repeated_token
 from grammarnn.models.greibach.search.variational import Fit
 
 SAMPLE_STRINGS, SAMPLE_TOKENS = 150, 2_500
@@ -28,6 +27,7 @@ HOPELESS = 0.04  # of a bound: a start further below it than this will not catch
 #: The share of symbols put in series, and the fewest rules that a named phrase must save.
 PHRASINGS = ((1.0, 3.0), (1.0, 1.0), (0.7, 2.0), (0.7, 0.5))
 MAX_PHRASES = 30
+OVERRUN = 2.5  # of its budget, which a climb over forms of runs may reach
 MOST_BEHIND = 0.7  # nats for each rule
 
 
@@ -127,23 +127,40 @@ def _best_restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
 
 
 def repeating(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
-    """The best new bracketing of each token's runs, and of a loop, unless it is hopeless."""
-    strings, rng, stop = grammars.problem.corpus.strings, grammars.rng, grammars.work + budget
+    """The best new bracketing of each token's runs, and of a loop, unless it is hopeless.
+
+    Whenever a form of runs is the best so far its neighbours are tried, even past the budget.
+    """
+    strings, rng, start = grammars.problem.corpus.strings, grammars.rng, grammars.work
     derivations, floor = grammars.fitter.derive(fit, rng), fit.bound * (1 + HOPELESS)
     found: dict[int | None, Fit] = {}
-    while grammars.work < stop:
-        grammars.fitter.work += 100_000 + loops.WORK * len(strings.tokens)
-        token = repeated_token(strings, rng) if rng.random() < 0.7 else None
+    tried: set[repeats.Form] = set()
+
+    def leads(token: int | None, edited: Derivations) -> bool:
+        least = found[token].bound if token in found else floor
+        rival = grammars.fit(rule_counts(strings, edited), 2, least)
+        change = abs(_branching(rival) - _branching(fit)) / len(strings.tokens)
+        if rival.bound > least and (change > 0.01 or rival.bound > fit.bound + 1):
+            found[token] = rival
+        return found.get(token) is rival
+
+    def climb(forms: list[repeats.Form]) -> None:
+        for form in forms:
+            if form not in tried and grammars.work < start + OVERRUN * budget:
+                tried.add(form)
+                grammars.fitter.work += repeats.WORK * len(strings.tokens)
+                if leads(form.token, repeats.repeat_runs(strings, derivations, form, rng)):
+                    return climb(form.neighbours())
+
+    while grammars.work < start + budget:
+        grammars.fitter.work += 100_000
+        token = repeats.repeated_token(strings, rng) if rng.random() < 0.7 else None
         if token is None:
-            edited = loops.count_turns(derivations, rng)
-        else:
-            edited = repeat_runs(strings, derivations, token, rng)
-        if edited:
-            least = found[token].bound if token in found else floor
-            rival = grammars.fit(rule_counts(strings, edited), 2, least)
-            change = abs(_branching(rival) - _branching(fit)) / len(strings.tokens)
-            if rival.bound > least and change > 0.01:
-                found[token] = rival
+            grammars.fitter.work += loops.WORK * len(strings.tokens)
+            if edited := loops.count_turns(derivations, rng):
+                leads(None, edited)
+        elif form := repeats.random_form(strings, derivations, token, rng):
+            climb([form])
     return list(found.values())
 
 
