@@ -33,6 +33,7 @@ from grammarnn.models.greibach.search.ascent import (
 )
 
 MAX_PAIR_CELLS = 25_000_000  # pairs times the longest string's length squared: bounds a chart
+NESTED = 0.05  # a rule is rare if by chance this few of its uses would lie within another
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Climb:
     def __init__(self, fitter: "Fitter", request: Request) -> None:
         self._fitter, (self.fit, self._gentle, self._target) = fitter, request
         self._concentrations = np.array(self.fit.concentrations)
-        self._ascents = 6 + self._gentle // 10
+        self._ascents, self._whole = 6 + self._gentle // 10, False
         self.ascent = None if request is NOTHING else self._next()
 
     def _next(self) -> Ascent | None:
@@ -70,7 +71,7 @@ class Climb:
         tables, self._order, values = fitter.pack(counts)
         alphas = np.full_like(values, 0.01)
         state = State(values, np.zeros_like(values), alphas, self._concentrations)
-        evidence = fitter.evidence(counts, tables, self._order)
+        evidence = fitter.evidence(counts, tables, self._order, self._whole)
         if not evidence.shaped and len(tables.pairs) * fitter.longest**2 > MAX_PAIR_CELLS:
             self.fit = Fit(counts, -math.inf)
             return None
@@ -81,6 +82,10 @@ class Climb:
         """Take up the state that the present ascent has reached."""
         (bound, work, stopped), rules = outcome, list(self.fit.counts)
         self._fitter.work += work
+        if bound == -math.inf and ascent.evidence.walked is not ascent.tables and not self._whole:
+            self._whole = True  # the automaton may have left out a string's only derivation
+            self.ascent = self._next()
+            return
         self._gentle, self._ascents = self._gentle - ascent.steps[0], self._ascents - 1
         values = zip(self._order.tolist(), ascent.state.counts.tolist(), strict=True)
         counts = {rules[i]: n for i, n in values if n > 0}
@@ -111,19 +116,26 @@ class Fitter:
         self.work += 1200 * len(counts) + 70_000
         return tables, order, np.fromiter(counts.values(), float, len(counts))[order]
 
-    def automaton(self, counts: Counts) -> tuple[list[Rule], list[int]] | None:
-        """The rules' stack automaton, if a step on it takes less work than one on the chart."""
+    def automaton(self, counts: Counts, whole: bool = False) -> tuple[list[Rule], list[int]] | None:
+        """The rules' stack automaton, if a step on it takes less work than one on the chart.
+
+        Failing that, unless it must be `whole`, the part of it in which rare rules do not nest.
+        """
         alphabet = len(self.problem.corpus.alphabet)
         pairs = {right[k:] for _, _, right in counts for k in range(len(right) - 1)}
         symbols = len({left for left, _, _ in counts})
         chart = self._moments @ (len(counts) / alphabet + 2 * symbols, 0.3 * len(pairs))
-        found = stack_automaton(list(counts), chart / (len(self.forest.nodes) / alphabet + 400))
+        rules, most = list(counts), chart / (len(self.forest.nodes) / alphabet + 400)
+        found, few = stack_automaton(rules, most), NESTED * len(self.problem.corpus.sequences)
+        if not (found or whole):
+            rare = {i for i, n in enumerate(counts.values()) if n * n <= few}
+            found = stack_automaton(rules, most, rare)
         self.work += 300 * len(counts) + (1500 * len(found[0]) if found else 0)
         return found
 
-    def evidence(self, counts: Counts, tables: Tables, order: np.ndarray) -> Evidence:
+    def evidence(self, counts: Counts, tables: Tables, order: np.ndarray, whole: bool) -> Evidence:
         corpus, shaped = self.problem.corpus, self.shaped or len(tables.pairs) == 0
-        if shaped or not (automaton := self.automaton(counts)):
+        if shaped or not (automaton := self.automaton(counts, whole)):
             return Evidence(corpus.distinct, self.forest, shaped, tables, np.arange(len(order)))
         walked, steps = pack(automaton[0], len(corpus.alphabet))
         origins = np.argsort(order)[np.array(automaton[1], int)[steps]]
