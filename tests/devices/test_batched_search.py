@@ -67,7 +67,9 @@ def test_a_batch_takes_the_kernels_steps_for_the_kernels_work(kind, prior, devic
     problem, shapes, requests = case(kind, prior)
     if kind == "automaton":
         monkeypatch.setattr(
-            Fitter, "automaton", lambda _, counts: variational.stack_automaton([*counts], 1e4)
+            Fitter,
+            "automaton",
+            lambda _, counts, __: variational.stack_automaton([*counts], 1e4),
         )
     evidence = Climb(Fitter(problem, shapes), requests[0]).ascent.evidence
     assert evidence.shaped == (kind != "chart")

@@ -24,7 +24,9 @@ from grammarnn.models.greibach.search import (
     repeats,
     seeds,
     series,
+    variational,
 )
+from grammarnn.models.greibach.search.ascent import ascend
 from grammarnn.models.greibach.search.explorer import Explorer
 from grammarnn.models.greibach.search.variational import Fit, Fitter
 
@@ -128,12 +130,49 @@ def test_a_fit_on_the_stack_automaton_equals_one_on_the_chart(monkeypatch):
     fitter = Fitter(Problem(corpus, PINNED, False))
     assert fitter.automaton(start.counts)
     linear = fitter.fit(start)
-    monkeypatch.setattr(fitter, "automaton", lambda _: None)
+    monkeypatch.setattr(fitter, "automaton", lambda *_: None)
     cubic = fitter.fit(start)
     assert linear.bound == pytest.approx(cubic.bound, abs=1e-6)
     assert linear.counts == pytest.approx(cubic.counts)
     assert linear.bound > log_joint(fitter.problem, derivations) + 5  # it is ambiguous
     assert stack_automaton([(0, 0, (1,)), (1, 0, (1, 1)), (1, 0, ())], 1e9) is None
+
+
+def test_rules_kept_apart_follow_each_other_but_do_not_nest():
+    # 0 -> x 1, and 1 -> ( 1 2 | w, and 2 -> ) 1 | .
+    rules = [(0, "x", (1,)), (1, "(", (1, 2)), (1, "w", ()), (2, ")", (1,)), (2, ".", ())]
+    steps, origins = stack_automaton(rules, 100, {1})
+    assert [step[1] for step in steps] == [rules[index][1] for index in origins]
+    paths = [("", (0,))]
+    for text, state in paths:
+        if len(text) < 8:
+            paths += [(text + a, after) for left, a, after in steps if (left,) == state]
+    assert sorted(text for text, state in paths if not state) == sorted(
+        ["xw", "x(w.", "x(w)w", "x(w)(w.", "x(w)(w)w"]
+    )
+
+
+@pytest.mark.parametrize(("odd", "charts"), [(["x(w)", "x(ww)"], False), (["x((w))"], True)])
+def test_rare_recursion_needs_the_chart_only_where_it_nests(odd, charts, monkeypatch):
+    corpus = Corpus.of(["x" + "w" * n for n in range(1, 40)] * 4 + odd)
+    x, w, opening, closing = map(corpus.alphabet.index, "xw()")
+    common = {(0, x, (1,)): 150.0, (1, w, (1,)): 3000.0, (1, w, ()): 150.0}
+    start = Fit(common | {(1, opening, (1, 2)): 2.0, (2, closing, ()): 2.0}, 0.0)
+    fitter, shaped = Fitter(Problem(corpus, PINNED, False)), []
+    monkeypatch.setattr(
+        variational, "ascend", lambda *given: shaped.append(given[1].shaped) or ascend(*given)
+    )
+    found = fitter.fit(start)
+    assert shaped[0] and shaped[-1] != charts
+    monkeypatch.setattr(fitter, "automaton", lambda *_: None)
+    assert -np.inf < found.bound == pytest.approx(fitter.fit(start).bound, abs=1e-6)
+
+
+def test_a_start_that_spreads_its_weight_over_many_rules_may_nest_them():
+    corpus = Corpus.of(["a" * n for n in range(1, 60)])
+    bodies = [body for n in range(3) for body in product((1, 2), repeat=n)]
+    counts = {(left, 0, body): 0.03 for left in range(3) for body in bodies}
+    assert Fitter(Problem(corpus, PINNED, False)).automaton(counts) is None
 
 
 def test_the_chance_of_the_lengths_is_taken_out():

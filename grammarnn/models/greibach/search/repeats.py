@@ -33,13 +33,15 @@ class Form(NamedTuple):
     onward: bool  # what follows a run hangs from its last part, so one long rule serves all
 
     def neighbours(self) -> list["Form"]:
-        counts = (n for n in (self.parts - 1, self.parts + 1) if 2 <= n <= MAX_PARTS)
-        return [
+        """Parts that are peaked themselves need be fewer, so that change comes with another."""
+        step = 1 if self.peaked else -1
+        forms = [
             self._replace(state=None, shortest=1),
             self._replace(onward=not self.onward),
-            self._replace(peaked=not self.peaked),
-            *(self._replace(parts=n) for n in counts),
+            *(self._replace(peaked=not self.peaked, parts=self.parts + n) for n in (step, 0)),
+            *(self._replace(parts=self.parts + n) for n in (-1, 1)),
         ]
+        return [form for form in forms if 2 <= form.parts <= MAX_PARTS]
 
 
 @kernel

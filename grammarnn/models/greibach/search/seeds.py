@@ -129,28 +129,31 @@ def _best_restarts(grammars: Grammars, budget: float, count: int) -> list[Fit]:
 def repeating(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
     """The best new bracketing of each token's runs, and of a loop, unless it is hopeless.
 
-    Whenever a form of runs is the best so far its neighbours are tried, even past the budget.
+    From a form of runs that is the best so far it climbs through neighbours, even past the budget.
     """
     strings, rng, start = grammars.problem.corpus.strings, grammars.rng, grammars.work
     derivations, floor = grammars.fitter.derive(fit, rng), fit.bound * (1 + HOPELESS)
     found: dict[int | None, Fit] = {}
     tried: set[repeats.Form] = set()
 
-    def leads(token: int | None, edited: Derivations) -> bool:
-        least = found[token].bound if token in found else floor
-        rival = grammars.fit(rule_counts(strings, edited), 2, least)
+    def weigh(token: int | None, edited: Derivations, least: float | None = None) -> Fit:
+        best = found[token].bound if token in found else floor
+        rival = grammars.fit(rule_counts(strings, edited), 2, least or best)
         change = abs(_branching(rival) - _branching(fit)) / len(strings.tokens)
-        if rival.bound > least and (change > 0.01 or rival.bound > fit.bound + 1):
+        if rival.bound > best and (change > 0.01 or rival.bound > fit.bound + 1):
             found[token] = rival
-        return found.get(token) is rival
+        return rival
 
-    def climb(forms: list[repeats.Form]) -> None:
-        for form in forms:
-            if form not in tried and grammars.work < start + OVERRUN * budget:
-                tried.add(form)
-                grammars.fitter.work += repeats.WORK * len(strings.tokens)
-                if leads(form.token, repeats.repeat_runs(strings, derivations, form, rng)):
-                    return climb(form.neighbours())
+    def counted(form: repeats.Form, least: float | None = None) -> Fit:
+        tried.add(form)
+        grammars.fitter.work += repeats.WORK * len(strings.tokens)
+        return weigh(form.token, repeats.repeat_runs(strings, derivations, form, rng), least)
+
+    def climb(form: repeats.Form, bound: float) -> None:
+        for other in form.neighbours():
+            allowed = other not in tried and grammars.work < start + OVERRUN * budget
+            if allowed and (reached := counted(other, bound).bound) > bound:
+                return climb(other, reached)
 
     while grammars.work < start + budget:
         grammars.fitter.work += 100_000
@@ -158,9 +161,11 @@ def repeating(grammars: Grammars, fit: Fit, budget: float) -> list[Fit]:
         if token is None:
             grammars.fitter.work += loops.WORK * len(strings.tokens)
             if edited := loops.count_turns(derivations, rng):
-                leads(None, edited)
-        elif form := repeats.random_form(strings, derivations, token, rng):
-            climb([form])
+                weigh(None, edited)
+        elif (form := repeats.random_form(strings, derivations, token, rng)) and form not in tried:
+            rival = counted(form)
+            if rival is found.get(token):
+                climb(form, rival.bound)
     return list(found.values())
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from grammarnn.charts.forest import Forest, suffix_trie
-from grammarnn.charts.fused import Tables
+from grammarnn.charts.fused import START, Tables
 from grammarnn.charts.fused_sample import draw_all
 from grammarnn.charts.fused_tables import Rule, pack
 from grammarnn.charts.stack_automaton import stack_automaton
@@ -33,7 +33,9 @@ from grammarnn.models.greibach.search.ascent import (
 )
 
 MAX_PAIR_CELLS = 25_000_000  # pairs times the longest string's length squared: bounds a chart
+MAX_STEP = 5e7  # work on a stack automaton, which takes up to 16 bytes for each unit
 NESTED = 0.05  # a rule is rare if by chance this few of its uses would lie within another
+RARE_SHARE = 0.1  # uses of all the rare rules, for each string
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,17 @@ class Request(NamedTuple):
 
 #: A place in a series of requests that takes no work, and whose fit has no bound.
 NOTHING = Request(Fit({}, -math.inf))
+
+
+def _rare(counts: Counts) -> set[int]:
+    """The places of the branching rules that would seldom nest, unless together they are common."""
+    strings = sum(n for (left, _, _), n in counts.items() if left == START)
+    rare = {
+        index: n
+        for index, ((_, _, right), n) in enumerate(counts.items())
+        if len(right) > 1 and n * n <= NESTED * strings
+    }
+    return set(rare) if sum(rare.values()) <= RARE_SHARE * strings else set()
 
 
 class Climb:
@@ -125,10 +138,9 @@ class Fitter:
         pairs = {right[k:] for _, _, right in counts for k in range(len(right) - 1)}
         symbols = len({left for left, _, _ in counts})
         chart = self._moments @ (len(counts) / alphabet + 2 * symbols, 0.3 * len(pairs))
-        rules, most = list(counts), chart / (len(self.forest.nodes) / alphabet + 400)
-        found, few = stack_automaton(rules, most), NESTED * len(self.problem.corpus.sequences)
-        if not (found or whole):
-            rare = {i for i, n in enumerate(counts.values()) if n * n <= few}
+        rules, most = list(counts), min(chart, MAX_STEP) / (len(self.forest.nodes) / alphabet + 400)
+        found = stack_automaton(rules, most)
+        if not (found or whole) and (rare := _rare(counts)):
             found = stack_automaton(rules, most, rare)
         self.work += 300 * len(counts) + (1500 * len(found[0]) if found else 0)
         return found
