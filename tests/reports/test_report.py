@@ -45,14 +45,12 @@ def edit(run, change):
 def test_a_comparison_is_reported_with_its_own_figures(compared):
     run, text = read_run(compared), words(compared)
     result, calibration = run.result, run.read_json("calibration.json")
-    factor, best = result["log_bayes_factor"], result["drivers"][0]
+    factor = result["log_bayes_factor"]
     for wanted in (
         result["meaning"],
         f"Recursion {result['recursion']}",
         f"is {factor:+,.2f} ± {result['error']:,.2f} nats",
         *(f"{rival['log_evidence']:,.1f}" for rival in result["rivals"]),
-        f"{best['log_ratio']:+.2f} {best['index'] + 1} {best['count']}",
-        f"calls.csv, line {best['place'].split()[-1]} ",
         "Sequences 24 Different 7 Tokens 370 Types 12 Lengths 10 to 22",
         "<script> 88 $x$ 88",
         "Read calls.csv as",
@@ -66,6 +64,20 @@ def test_a_comparison_is_reported_with_its_own_figures(compared):
     for wanted in ("seed 41", "seed 43", f"{factor:+,.2f}", f"NumPy {metadata.version('numpy')}"):
         assert wanted in methods
     assert str(compared.parent) not in text
+
+
+def test_only_sequences_that_move_the_factor_are_listed(copy, undrawn):
+    def change(result):
+        for driver in result["drivers"]:
+            driver["log_ratio"] = 0.01
+        result["drivers"][0]["log_ratio"] = -1.25
+
+    edit(copy, change)
+    report(copy)
+    first, second, *_ = read_run(copy).result["drivers"]
+    assert f"regular -1.25 {first['index'] + 1} {first['count']}" in words(copy)
+    assert f"calls.csv, line {first['place'].split()[-1]} " in words(copy)
+    assert f"+0.01 {second['index'] + 1} {second['count']}" not in words(copy)
 
 
 def test_morphology_is_reported_and_rebuilt_to_the_same_bytes(analysed, tmp_path):
