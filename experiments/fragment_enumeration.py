@@ -25,7 +25,7 @@ def rising(start: Any, steps: int) -> Any:
 
 
 def dirichlet(counts: Sequence[int], weights: Sequence[float]) -> float:
-    return math.prod(map(rising, weights, counts)) / rising(sum(weights), sum(counts))
+    return math.prod(map(rising, weights, counts, strict=True)) / rising(sum(weights), sum(counts))
 
 
 def seating(sizes: Sequence[int], a: Any, b: Any) -> Any:

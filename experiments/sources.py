@@ -67,7 +67,7 @@ def individuals(rng: Generator) -> Singer:
 
 def repetition(rng: Generator) -> Singer:
     """Tokens or phrases in runs, whose lengths are peaked, heavy-tailed or differ by bout."""
-    size, longest = int(rng.integers(2, 5)), rng.choice([1, 1, 2])
+    size, longest = int(rng.integers(2, 5)), int(rng.choice([1, 1, 2]))
     walk, kind = _walker(rng, size), rng.integers(3)
     units = {a: [a, *_phrase(rng, 6, 0, longest - 1)] for a in ascii_lowercase[:size]}
     means = dict(zip(units, rng.uniform(1, 6, size), strict=True))
@@ -85,7 +85,8 @@ def repetition(rng: Generator) -> Singer:
 
 def lengths(rng: Generator) -> Singer:
     """A Markov chain cut at a fixed length, at one of two, at an even one, or on a heavy tail."""
-    walk, kind = _walker(rng, int(rng.integers(2, 6)), rng.choice([0.4, 3.0])), rng.integers(5)
+    walk = _walker(rng, int(rng.integers(2, 6)), float(rng.choice([0.4, 3.0])))
+    kind = rng.integers(5)
     short, long = rng.integers(3, 9), rng.integers(9, 21)
 
     def sing() -> Tokens:

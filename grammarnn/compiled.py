@@ -11,11 +11,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @cache
@@ -33,7 +31,7 @@ def _folder(module: str) -> Path:
     return Path(chosen or os.path.expanduser("~/.cache"), "grammarnn", _digest(module))
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     settings = vars(numba.config)
     chosen = settings["CACHE_DIR"]
     settings["CACHE_DIR"] = str(_folder(function.__module__))
@@ -44,12 +42,12 @@ def _compile(function: Function, **options: Any) -> Function:
         settings["CACHE_DIR"] = chosen
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function."""
     return _compile(function, _nrt=True)
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile without counting references: for a function that makes and returns no array."""
     return _compile(function, _nrt=False)
 

@@ -43,11 +43,11 @@ def resolve_device(name: str, *, suits_gpu: bool = True) -> str:
     return f"cuda:{int(match[1])}"
 
 
-def _is_cuda(device: "str | torch.device") -> bool:
+def _is_cuda(device: str | torch.device) -> bool:
     return str(device).startswith("cuda")
 
 
-def batch_limit(device: "str | torch.device", on_cpu: int) -> int:
+def batch_limit(device: str | torch.device, on_cpu: int) -> int:
     """How large a batch may be on a device, given how large it may be on the CPU.
 
     It is the same while half of a GPU's memory is free, so that a seed repeats its result, and is
@@ -64,7 +64,7 @@ def batch_limit(device: "str | torch.device", on_cpu: int) -> int:
 
 
 @contextmanager
-def repeatable(device: "str | torch.device") -> Iterator[None]:
+def repeatable(device: str | torch.device) -> Iterator[None]:
     """Have CUDA add up scattered terms in a fixed order, which by default it does not."""
     import torch
 
@@ -107,7 +107,7 @@ class Accelerator:
     room: int = 0  # elements, when the device was last asked
 
     @classmethod
-    def of(cls, device: "str | torch.device") -> "Accelerator | None":
+    def of(cls, device: str | torch.device) -> Accelerator | None:
         return cls(str(device)) if _is_cuda(device) else None
 
     def work(self, load: Load) -> float:

@@ -128,7 +128,7 @@ class Chart:
         return torch.tensor([list(map(log, numbers))], dtype=torch.float64, device=self.device)
 
     @cached_property
-    def _own(self) -> tuple["Chart", Tensor]:
+    def _own(self) -> tuple[Chart, Tensor]:
         """The chart without the rules of weight 0, whose cycles may diverge, and its values."""
         chart, weights = copy(self), self.grammar.weights
         if not all(weights):

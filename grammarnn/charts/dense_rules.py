@@ -32,7 +32,7 @@ class DenseRules:
         self._cells = np.where(codes[places] == cells, len(rules.word_parents) + places, -1)
 
     @classmethod
-    def if_dense(cls, rules: BinaryRules) -> "DenseRules | None":
+    def if_dense(cls, rules: BinaryRules) -> DenseRules | None:
         count = len(rules.rule_parents)
         phrases, tags = len(np.unique(rules.rule_parents)), len(np.unique(rules.word_parents))
         dense = count >= MIN_RULES and phrases * (phrases + tags) ** 2 <= MAX_CELLS_PER_RULE * count

@@ -35,13 +35,13 @@ class Rules(NamedTuple):
     children: Tensor  # [grammars, rules, longest]
 
     @classmethod
-    def of(cls, rules: Sequence[Rule], device: str | torch.device) -> "Rules":
+    def of(cls, rules: Sequence[Rule], device: str | torch.device) -> Rules:
         longest = max([1, *(len(right) for _, _, right in rules)])
         rows = [(left, a, *right, *[0] * (longest - len(right))) for left, a, right in rules]
         table = torch.tensor(rows, dtype=torch.int64, device=device).reshape(1, -1, 2 + longest)
         return cls(table[..., 0].contiguous(), table[..., 1], table[..., 2:])
 
-    def on_host(self) -> "Rules":
+    def on_host(self) -> Rules:
         return Rules(*(field.cpu() for field in self))
 
     def listed(self, grammar: int) -> list[Rule]:
@@ -58,7 +58,7 @@ class Grammars(NamedTuple):
     rules: Rules
     log_weights: Tensor  # [grammars, rules]; -inf for an absent rule
 
-    def one(self, index: int) -> "Grammars":
+    def one(self, index: int) -> Grammars:
         rules = Rules(*(field[index % len(field), None] for field in self.rules))
         return Grammars(rules, self.log_weights[index, None])
 

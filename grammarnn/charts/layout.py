@@ -72,9 +72,7 @@ def padded(starts: np.ndarray, values: np.ndarray, padding: int) -> np.ndarray:
     return matrix
 
 
-def batches(
-    strings: Strings, cost: int, power: int, device: "torch.device"
-) -> Iterator[np.ndarray]:
+def batches(strings: Strings, cost: int, power: int, device: torch.device) -> Iterator[np.ndarray]:
     """Strings of like length, longest first, where one takes `cost * length ** power` elements."""
     lengths, limit = np.diff(strings.starts), devices.batch_limit(device, devices.CHART_ELEMENTS)
     order = np.argsort(-lengths, kind="stable")

@@ -33,12 +33,12 @@ class Shape(NamedTuple):
         return (self.alphabet * self.symbols + 2 * self.pairs) * self.rows
 
     @classmethod
-    def of_headers(cls, headers: np.ndarray, alphabet: int) -> "Shape":
+    def of_headers(cls, headers: np.ndarray, alphabet: int) -> Shape:
         pairs = headers["pairs"] + (headers["two"] > 0)
         return cls(len(headers), alphabet, int(headers["symbols"].max()), int(pairs.max()))
 
     @classmethod
-    def of(cls, population: Sequence[Tables]) -> "Shape":
+    def of(cls, population: Sequence[Tables]) -> Shape:
         headers = np.concatenate([tables.header for tables in population])
         return cls.of_headers(headers, len(population[0].terminals))
 

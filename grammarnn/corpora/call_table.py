@@ -116,7 +116,7 @@ def _calls(table: Table, labels: list[str], choices: Choices, log: Log) -> list[
 
     first = next((part for part in ("time", "position") if part in table.used), None)
     if first is None:
-        return list(map(Call, lines, labels))
+        return list(map(Call, lines, labels, strict=True))
     starts = read(first)
     last = next((part for part in ("end", "duration") if part in table.used), None)
     ends = read(last) if last and choices.gap is not None else starts

@@ -31,15 +31,15 @@ class Corpus:
     #: Where each sequence begins, as "calls.txt, line 3".
     places: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
     #: How the files were read, and what was left out.
-    reading: "Reading | None" = field(default=None, compare=False, repr=False)
+    reading: Reading | None = field(default=None, compare=False, repr=False)
 
     @classmethod
-    def of(cls, sequences: Iterable[Sequence[str]]) -> "Corpus":
+    def of(cls, sequences: Iterable[Sequence[str]]) -> Corpus:
         """The corpus whose alphabet is the tokens that occur, sorted."""
         kept = tuple(tuple(sequence) for sequence in sequences)
         return cls(kept, tuple(sorted({token for sequence in kept for token in sequence})))
 
-    def subset(self, indices: Iterable[int]) -> "Corpus":
+    def subset(self, indices: Iterable[int]) -> Corpus:
         """The sequences at these positions, in this order, over the same alphabet."""
         kept = list(indices)
         return Corpus(

@@ -62,7 +62,7 @@ class Choices:
     encoding: str | None = None
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Choices":
+    def of(cls, options: Mapping[str, Any]) -> Choices:
         if unknown := options.keys() - DEFAULTS.keys():
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         choices = cls(**{k: _checked(k, v) for k, v in options.items() if v is not None})

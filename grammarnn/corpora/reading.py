@@ -62,7 +62,7 @@ class Reading:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, kept: Mapping[str, Any]) -> "Reading":
+    def from_json(cls, kept: Mapping[str, Any]) -> Reading:
         files = tuple(FileRead(**file) for file in kept["files"])
         dropped = tuple(Dropped(**each) for each in kept["dropped"])
         return replace(cls(**kept), files=files, dropped=dropped)

@@ -91,14 +91,14 @@ class Binarised:
                         steps.append((parent, child, (*weight, self.rules + other)))
         return [step for step in steps if step[1] in self.audible]
 
-    def nonzero(self, weights: Sequence[object]) -> "Binarised":
+    def nonzero(self, weights: Sequence[object]) -> Binarised:
         """Without the rules of weight 0."""
         if all(weights):
             return self
         pieces = [piece for piece in self.pieces if all(weights[rule] for rule in piece.weight)]
         return replace(self, pieces=_useful(pieces))
 
-    def prefixes(self) -> "Binarised":
+    def prefixes(self) -> Binarised:
         """The grammar of prefixes, whose last token is written `terminals + token`.
 
         Each symbol has three copies: one that holds the last token, one wholly before it, and one

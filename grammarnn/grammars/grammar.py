@@ -131,6 +131,6 @@ class Grammar:
         """Their names, the start symbol's first."""
         return tuple(dict.fromkeys(s.name for s in self.symbols if isinstance(s, Nonterminal)))
 
-    def with_weights(self, weights: Iterable[Fraction | float]) -> "Grammar":
+    def with_weights(self, weights: Iterable[Fraction | float]) -> Grammar:
         pairs = zip(self.rules, weights, strict=True)
         return Grammar((Rule(rule.left, rule.right, weight) for rule, weight in pairs), self.start)

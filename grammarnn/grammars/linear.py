@@ -119,7 +119,7 @@ def _checked(solve: Callable[[], np.ndarray]) -> np.ndarray:
     try:
         with np.errstate(all="ignore"):
             x = solve()
-    except (np.linalg.LinAlgError, RuntimeError):
+    except np.linalg.LinAlgError, RuntimeError:
         raise Diverges from None
     if not np.isfinite(x).all():
         raise Diverges

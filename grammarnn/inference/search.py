@@ -7,7 +7,7 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from numpy.random import Generator
 
@@ -24,15 +24,12 @@ class Bounded(Protocol):
     def bound(self) -> float: ...
 
 
-Fit = TypeVar("Fit", bound=Bounded)
-
-
 class Move(NamedTuple):
     propose: Callable[[], Any]  # for the landscape to call
     share: float = 1.0  # of the work
 
 
-class Landscape(Protocol[Fit]):
+class Landscape[Fit: Bounded](Protocol):
     @property
     def work(self) -> float:
         """The work done so far."""
@@ -51,7 +48,7 @@ class Landscape(Protocol[Fit]):
 
 
 @dataclass
-class Findings(Generic[Fit]):
+class Findings[Fit: Bounded]:
     """All that a search remembers, as a plain record from which it can go on."""
 
     history: list[Fit] = field(default_factory=list)  # each fit that was the best so far
@@ -70,7 +67,7 @@ class Findings(Generic[Fit]):
         return _ranked(self.kept.values())
 
 
-class Search(Generic[Fit]):
+class Search[Fit: Bounded]:
     """The best different fits seen so far, and the means to look for better ones."""
 
     def __init__(self, landscape: Landscape[Fit], rng: Generator) -> None:
@@ -171,5 +168,5 @@ def _bound(fit: Bounded) -> float:
     return fit.bound
 
 
-def _ranked(fits: Iterable[Fit]) -> list[Fit]:
+def _ranked[Fit: Bounded](fits: Iterable[Fit]) -> list[Fit]:
     return sorted(fits, key=_bound, reverse=True)

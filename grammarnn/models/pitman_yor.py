@@ -13,7 +13,7 @@ and so on, whose value is 0 for running the function and k for reusing the k-th 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import pyro
 import torch
@@ -21,8 +21,6 @@ from pyro.distributions import Categorical
 from torch import Tensor
 
 from grammarnn.errors import InputError
-
-Value = TypeVar("Value")
 
 
 @dataclass
@@ -56,7 +54,7 @@ class PitmanYor:
         tensor = torch.tensor([tail, *weights], dtype=torch.float64, device=self.device)
         self.restaurants[arguments] = Restaurant(list(values), tensor, discount)
 
-    def __call__(self, function: Callable[..., Value]) -> Callable[..., Value]:
+    def __call__[Value](self, function: Callable[..., Value]) -> Callable[..., Value]:
         @wraps(function)
         def memoised(*arguments: Hashable) -> Value:
             if arguments not in self.restaurants:

@@ -22,7 +22,7 @@ class Content:
     values: Json
     drawings: dict[str, Drawing] = field(default_factory=dict)
 
-    def __or__(self, other: "Content") -> "Content":
+    def __or__(self, other: Content) -> Content:
         return Content(self.values | other.values, self.drawings | other.drawings)
 
 

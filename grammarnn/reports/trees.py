@@ -32,9 +32,9 @@ class _Node(NamedTuple):
     text: str
     x: float
     depth: int
-    children: list["_Node"]
+    children: list[_Node]
 
-    def all(self) -> Iterator["_Node"]:
+    def all(self) -> Iterator[_Node]:
         yield self
         for child in self.children:
             yield from child.all()

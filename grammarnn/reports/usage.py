@@ -27,7 +27,7 @@ class Usage(NamedTuple):
     def is_automaton(self) -> bool:
         return all(len(rule.children) < 2 for rule in self.rules)
 
-    def resembles(self, other: "Usage") -> bool:
+    def resembles(self, other: Usage) -> bool:
         """Whether the two have the same rules, at weights that a drawing would not tell apart."""
         weights = {rule[:3]: rule.weight for rule in other.rules}
         near = (abs(rule.weight - weights.get(rule[:3], np.inf)) < 0.01 for rule in self.rules)

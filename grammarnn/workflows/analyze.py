@@ -53,7 +53,7 @@ class Analysis:
     length_distribution: list[float] = field(default_factory=list)
     self_embedding_symbols: list[str] | None = None
     useless_symbols: list[str] | None = None
-    generating_function: "GeneratingFunction | None" = None
+    generating_function: GeneratingFunction | None = None
     series: list[Number] = field(default_factory=list)
     rewritten: Grammar | MatrixForm | None = None
 

@@ -22,7 +22,7 @@ class Cluster:
 
     def run(
         self, perform: Callable[[bytes], Any], jobs: Iterable[bytes], threads: bool
-    ) -> Generator[Any, None, None]:
+    ) -> Generator[Any]:
         """The results as they come. The scheduler gives a lost worker's jobs to another."""
         from distributed import KilledWorker, as_completed
         from distributed.client import ClosedClientError

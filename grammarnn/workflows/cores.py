@@ -24,7 +24,7 @@ class Cores:
 
     def run(
         self, perform: Callable[[bytes], Any], jobs: Iterable[bytes], width: int, threads: bool
-    ) -> Generator[Any, None, None]:
+    ) -> Generator[Any]:
         """The results as they come, from no more than `width` jobs at once."""
         from joblib import Parallel, cpu_count, delayed
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from grammarnn.corpora.files import read_lines
 from grammarnn.corpora.text import EXAMPLE_PREFIX
@@ -19,7 +19,6 @@ from grammarnn.grammars.text import parse_grammar
 
 #: Also an NLTK grammar, or a list of lines.
 GrammarSource = str | os.PathLike[str] | Grammar | Machine | Any
-Item = TypeVar("Item")
 
 MAX_NOTICES = 5
 
@@ -98,7 +97,7 @@ def keep(result: Any, command: str, out: Any, overwrite: bool, **settings: Any) 
 
 
 @dataclass(frozen=True)
-class Listing(Sequence[Item]):
+class Listing[Item](Sequence[Item]):
     """A result that is read as a list."""
 
     items: list[Item]

@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import cloudpickle
 import numpy as np
@@ -24,8 +24,6 @@ from grammarnn.workflows.cores import Cores
 if TYPE_CHECKING:
     from grammarnn.workflows.cluster import Cluster
 
-Result = TypeVar("Result")
-State = TypeVar("State")
 Arguments = tuple[Any, ...]
 
 #: A chain is kept when it has run a tenth longer, but within these seconds of the last time.
@@ -60,7 +58,7 @@ class Jobs:
         self._checkpoints = checkpoints or Checkpoints()
         self._cluster: Cluster | None = None
         self._names: Counter[str] = Counter()
-        self._running: set[Generator[Any, None, None]] = set()
+        self._running: set[Generator[Any]] = set()
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -76,7 +74,7 @@ class Jobs:
             for running in list(self._running):
                 running.close()
 
-    def map(
+    def map[Result](
         self,
         name: str,
         function: Callable[..., Result],
@@ -113,7 +111,7 @@ class Jobs:
 
         return results()
 
-    def iterate(
+    def iterate[State](
         self,
         name: str,
         step: Callable[..., tuple[State, Any]],
@@ -161,7 +159,7 @@ class Jobs:
                     reach(index, *reached)
                     self._checkpoints.save(keys[index], chains[index])
 
-    def once(self, name: str, compute: Callable[[], Result]) -> Result:
+    def once[Result](self, name: str, compute: Callable[[], Result]) -> Result:
         """What `compute()` returns, kept. It is called in this process, and may report progress."""
         [key] = self._keys(name, 1)
         with suppress(KeyError):
@@ -175,9 +173,7 @@ class Jobs:
         self._names[name] += 1
         return [f"{name} {self._names[name]} {index}" for index in range(count)]
 
-    def _run(
-        self, calls: Sequence[bytes], threads: bool, here: bool
-    ) -> Generator[tuple[int, Any], None, None]:
+    def _run(self, calls: Sequence[bytes], threads: bool, here: bool) -> Generator[tuple[int, Any]]:
         """Each call's index and result, as they end."""
         if self._cluster and not here:
             running = self._cluster.run(_perform, calls, threads)

@@ -44,7 +44,7 @@ class Margin(NamedTuple):
         return self.value + 2 * self.error <= THRESHOLD
 
     @property
-    def reversed(self) -> "Margin":
+    def reversed(self) -> Margin:
         return Margin(-self.value, self.error)
 
     def __str__(self) -> str:

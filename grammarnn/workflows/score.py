@@ -51,7 +51,7 @@ class Scores(grammar_input.Listing[Score]):
 
 
 def score(
-    run: "Folder | Morphology | Segmentation",
+    run: Folder | Morphology | Segmentation,
     lines: CorpusSource,
     *,
     model: str | None = None,
@@ -183,7 +183,7 @@ def _strings(
     ]
 
 
-def _memory(kept: "KeptRun | Morphology", model: str | None) -> "Memory":
+def _memory(kept: KeptRun | Morphology, model: str | None) -> Memory:
     from grammarnn.models.morphology.memory import Memory
 
     if not isinstance(kept, KeptRun):
@@ -195,7 +195,7 @@ def _memory(kept: "KeptRun | Morphology", model: str | None) -> "Memory":
 
 
 def _words(
-    memory: "Memory",
+    memory: Memory,
     name: str,
     texts: dict[int, str],
     words: dict[int, Tree | list[str]],

@@ -176,7 +176,7 @@ def _device(device: str, inference: str) -> str:
     return chosen
 
 
-def _kept(model: Folder | Segmentation, tokens: bool, out: Folder | None) -> "Segmenter":
+def _kept(model: Folder | Segmentation, tokens: bool, out: Folder | None) -> Segmenter:
     if isinstance(model, str | os.PathLike):
         run = read_run(model)
         if out is not None and run.path.resolve() == Path(out).expanduser().resolve():
@@ -193,7 +193,7 @@ def _kept(model: Folder | Segmentation, tokens: bool, out: Folder | None) -> "Se
 
 def _conclude(
     run: RunFolder,
-    kept: "Segmenter",
+    kept: Segmenter,
     inputs: Inputs,
     spelling: Spelling,
     votes: Mapping[Symbols, np.ndarray] | None,

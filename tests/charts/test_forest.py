@@ -27,7 +27,7 @@ def preorder(tree):
 def labellings(tree, left):
     """The rules of every derivation of this shape from `left`."""
     for right in product(range(1, SYMBOLS + 1), repeat=len(tree[1])):
-        for below in product(*map(list, map(labellings, tree[1], right))):
+        for below in product(*map(list, map(labellings, tree[1], right, strict=True))):
             yield [(left, "ab".index(tree[0]), right), *(rule for part in below for rule in part)]
 
 

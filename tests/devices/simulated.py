@@ -183,6 +183,8 @@ def simulated_gpu():
     }
     with ExitStack() as stack:
         stack.enter_context(patch.multiple(torch.cuda, **answers))
+        # Optimisers ask the accelerator for its stream, which only a real driver has.
+        stack.enter_context(patch("torch.accelerator.current_accelerator", return_value=None))
         stack.enter_context(patch.object(torch.autograd, "_engine_run_backward", backward))
         stack.enter_context(kernels)
         stack.enter_context(_Calls(kernels))

@@ -57,7 +57,7 @@ class Chain:
     @classmethod
     def of(
         cls, model: Model, tokens: np.ndarray, rng: Generator, kept: Snapshot | None = None
-    ) -> "Chain":
+    ) -> Chain:
         """An empty seating, or a kept one, whose text `tokens` must begin with."""
         seating = empty_seating(model.base, 0, *model.parameters.T.copy())
         drafts = Drafts(np.zeros(0, PLACE), np.zeros(0, np.int32), model.symbols)

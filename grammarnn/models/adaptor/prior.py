@@ -49,7 +49,7 @@ class AdaptorPrior:
         return Hyperprior(*map(float, (self.alpha, self.beta, self.shape, self.scale)))
 
     @classmethod
-    def of(cls, given: "AdaptorPrior | Mapping[str, Any] | str | None") -> "AdaptorPrior":
+    def of(cls, given: AdaptorPrior | Mapping[str, Any] | str | None) -> AdaptorPrior:
         """From a mapping, or from text such as `a=0,b=30`."""
         if isinstance(given, AdaptorPrior):
             return given
@@ -59,5 +59,5 @@ class AdaptorPrior:
 def _value(given: Any) -> Any:
     try:
         return None if given is None else float(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return str(given).strip().lower()

@@ -49,7 +49,7 @@ class Prior:
             object.__setattr__(self, key, _checked(key, getattr(self, key)))
 
     @classmethod
-    def of(cls, given: "Prior | Mapping[str, Any] | str | None") -> "Prior":
+    def of(cls, given: Prior | Mapping[str, Any] | str | None) -> Prior:
         """A prior from a mapping, or from text such as `m1=1,p=0.8,terminals=uniform`."""
         return given if isinstance(given, Prior) else cls(**stated(cls, given))
 
@@ -63,7 +63,7 @@ def _checked(key: str, value: Any) -> float | str | None:
     try:
         if not isinstance(value, bool) and least <= float(value) <= greatest:
             return float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     kind = "'uniform' or a number" if key == "terminals" else "a number"
     raise InputError(f"prior: {key} must be {kind} from {least:g} to {greatest:g}, not {value!r}")

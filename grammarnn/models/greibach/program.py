@@ -43,7 +43,7 @@ class Truncation(NamedTuple):
     atoms: int = 4  # of Q
     rules: int = 4  # of each left side's remainder
 
-    def grown(self, left_out: Sequence[float], tolerance: float = TOLERANCE) -> "Truncation":
+    def grown(self, left_out: Sequence[float], tolerance: float = TOLERANCE) -> Truncation:
         """Double each level that leaves out more than the tolerance, up to MOST_STICKS."""
         return Truncation(
             *(

@@ -90,7 +90,7 @@ class Chain:
         customers = np.bincount(which, seating.size[live])
         self.draws.append(Draw(dish, customers, tables.astype(np.int32), *parameters))
 
-    def become(self, other: "Chain") -> None:
+    def become(self, other: Chain) -> None:
         pairs = zip((*self.seating, *self.analyses), (*other.seating, *other.analyses), strict=True)
         for mine, theirs in pairs:
             mine[...] = theirs

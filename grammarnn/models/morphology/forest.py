@@ -129,7 +129,7 @@ class Bank:
         self.rules = Rules(dict.fromkeys(rule for _, rule, _ in builder.expansions))
         self.forest = builder.build(self.rules)
 
-    def shuffled(self, below: float, rng: Generator) -> "Bank":
+    def shuffled(self, below: float, rng: Generator) -> Bank:
         """The same bank, with the words that have at most `below` tokens in random order."""
         order = np.lexsort((rng.random(len(self.trees)), -self.counts.clip(min=below)))
         other = copy(self)

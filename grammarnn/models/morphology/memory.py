@@ -101,7 +101,7 @@ class Memory:
             chosen[rules.category_numbers[rules.trees[start][1][0]]] = opened[start]
         return direct + chosen[rules.category] * own
 
-    def redrawn(self, rng: Generator, least: int) -> "Memory":
+    def redrawn(self, rng: Generator, least: int) -> Memory:
         """At least `least` draws of the weights themselves, where `self` holds their means."""
         times = -(-least // self.draws)
         stored, tail, base = (
@@ -122,7 +122,7 @@ class Memory:
         np.savez_compressed(file, allow_pickle=False, **arrays)
 
     @classmethod
-    def load(cls, file: Path) -> "Memory":
+    def load(cls, file: Path) -> Memory:
         try:
             with open(file, "rb") as stream, np.load(stream, allow_pickle=False) as kept:
                 arrays = {field.name: kept[field.name][()] for field in fields(cls)}

@@ -41,7 +41,7 @@ class MorphologyPrior:
         return self.discount is None, self.concentration is None
 
     @classmethod
-    def of(cls, given: "MorphologyPrior | Mapping[str, Any] | str | None") -> "MorphologyPrior":
+    def of(cls, given: MorphologyPrior | Mapping[str, Any] | str | None) -> MorphologyPrior:
         """From a mapping, or from text such as `a=0.3,b=infer`."""
         if isinstance(given, MorphologyPrior):
             return given
@@ -56,5 +56,5 @@ def _number(name: str, value: Any) -> Any:
         return None
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"prior: {name}={value} is neither a number nor 'infer'") from None

@@ -6,7 +6,7 @@ those of the children, so the time follows the fragments that fit and not all th
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -22,8 +22,6 @@ from grammarnn.models.morphology.forest import (
     ranges,
 )
 from grammarnn.models.morphology.memory import Memory
-
-Item = TypeVar("Item")
 
 _BATCH = 10_000  # expansions in one forest, for each unit of width
 
@@ -41,7 +39,7 @@ def _join(wanted: np.ndarray, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return np.repeat(np.arange(len(wanted)), lengths), ranges(first, lengths)
 
 
-def forests(
+def forests[Item](
     rules: Rules, items: Sequence[Item], add: Callable[[ForestBuilder, Item], int]
 ) -> Iterator[tuple[Forest, list[int]]]:
     """Forests of bounded size, with the constituent that `add` makes of each item."""

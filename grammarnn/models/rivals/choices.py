@@ -36,7 +36,7 @@ class Choices(NamedTuple):
     @classmethod
     def of(
         cls, owners: np.ndarray, contexts: np.ndarray, outcomes: np.ndarray, options: np.ndarray
-    ) -> "Choices":
+    ) -> Choices:
         """From four whole numbers for each choice."""
         width = int(outcomes.max()) + 1
         keys, cells = np.unique(contexts.astype(np.int64) * width + outcomes, return_inverse=True)

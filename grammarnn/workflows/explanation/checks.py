@@ -31,7 +31,7 @@ class Spread:
     p_value: float
 
     @classmethod
-    def of(cls, simulated: np.ndarray, observed: float) -> "Spread":
+    def of(cls, simulated: np.ndarray, observed: float) -> Spread:
         if not len(simulated):
             return cls(np.nan, np.nan, np.nan, np.nan)
         # Rounded, so that equal statistics tie whatever the order of their sums.

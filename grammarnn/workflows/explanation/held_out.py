@@ -32,7 +32,7 @@ class HeldOutScore:
     difference_error: float
 
     @classmethod
-    def of(cls, logs: np.ndarray, context_free: np.ndarray) -> "HeldOutScore":
+    def of(cls, logs: np.ndarray, context_free: np.ndarray) -> HeldOutScore:
         def summed(values: np.ndarray) -> tuple[float, float]:
             return float(values.sum()), float(values.std(ddof=1) * np.sqrt(len(values)))
 

@@ -70,7 +70,7 @@ class _Schedule(NamedTuple):
 
 
 def _advance(
-    state: dict[str, Any] | None, step: int, chain: "Chain", schedule: _Schedule
+    state: dict[str, Any] | None, step: int, chain: Chain, schedule: _Schedule
 ) -> tuple[dict[str, Any], float]:
     """One step of a chain, whose state is all of it but the bank and the scratch space."""
     if state is None:

@@ -21,7 +21,7 @@ def text_table(rows: Rows, columns: Sequence[str], title: str = "") -> str:
     """Aligned columns under a title; nothing if there are no rows."""
     lines = [list(columns), *([_shown(row[column]) for column in columns] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    body = ("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    body = ("  " + "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines)
     return "\n".join([title, *body]) if rows else ""
 
 

@@ -16,7 +16,7 @@ class Match:
     f1: float
 
     @classmethod
-    def of(cls, found: set, true: set) -> "Match":
+    def of(cls, found: set, true: set) -> Match:
         hits = len(found & true)
         return cls(
             *(hits / (n or 1) for n in (len(found), len(true), (len(found) + len(true)) / 2))
@@ -36,8 +36,8 @@ class Agreement:
     lexicon: Match
 
     @classmethod
-    def of(cls, found: Sequence[Segments], true: Sequence[Segments]) -> "Agreement":
-        return cls(*map(Match.of, _parts(found), _parts(true)))
+    def of(cls, found: Sequence[Segments], true: Sequence[Segments]) -> Agreement:
+        return cls(*map(Match.of, _parts(found), _parts(true), strict=True))
 
 
 @dataclass(frozen=True)

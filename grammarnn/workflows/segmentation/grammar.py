@@ -55,7 +55,7 @@ def make_built_in(
 class Derivations:
     """Tells which category derives a string. Only if `novel` may it have unseen symbols."""
 
-    def __init__(self, model: "Model", novel: bool) -> None:
+    def __init__(self, model: Model, novel: bool) -> None:
         self.model, self.recognisers = model, dict[int, "Recogniser"]()
         self.number = {text: index for index, text in enumerate(model.grammar.terminals)}
         self.unseen = self.number.get(UNSEEN, -1) if novel else -1

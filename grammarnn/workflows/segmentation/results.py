@@ -40,7 +40,7 @@ class SegmentedText:
         threshold: float,
         joiner: str,
         log_probabilities: Mapping[Symbols, float] | None = None,
-    ) -> "SegmentedText":
+    ) -> SegmentedText:
         shares = [chances[line] if line else np.zeros(0) for line in text.lines]
         return cls(
             [cut(*pair, threshold, joiner) for pair in zip(text.spellings, shares, strict=True)],
@@ -76,7 +76,7 @@ class SegmentedText:
 
 @dataclass(frozen=True)
 class Segmentation(SegmentedText):
-    model: "Segmenter" = field(repr=False)
+    model: Segmenter = field(repr=False)
     gold: Evaluation | None
     held_out: SegmentedText | None
     diagnostics: dict[str, Any]

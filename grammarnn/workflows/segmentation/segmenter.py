@@ -61,13 +61,13 @@ class Segmenter:
             records.dump(self, stream)
 
     @classmethod
-    def load(cls, run: KeptRun) -> "Segmenter":
+    def load(cls, run: KeptRun) -> Segmenter:
         if MODEL not in run.files or run.command != "segment":
             raise InputError(f"{run.path}: this run of {run.command} keeps no model that segments")
         try:
             with open(run.path / MODEL, "rb") as stream:
                 kept = records.load(stream)
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib.error):
+        except OSError, ValueError, KeyError, EOFError, BadZipFile, zlib.error:
             kept = None
         if not isinstance(kept, cls):
             raise InputError(f"{run.path / MODEL}: missing or damaged; fit the model again")

@@ -59,7 +59,7 @@ class Schedule:
         anneal_to: float | None = None,
         anneal_sweeps: int | None = None,
         parses: int | None = None,
-    ) -> "Schedule":
+    ) -> Schedule:
         check_counts(1, sweeps=sweeps, chains=chains, anneal_sweeps=anneal_sweeps)
         check_counts(0, burn_in=burn_in, warm_up=warm_up, label_sweeps=label_sweeps, parses=parses)
         last = 1.0 if anneal_to is None else anneal_to

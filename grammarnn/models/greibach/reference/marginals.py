@@ -36,7 +36,7 @@ class Concentration(NamedTuple):
     log_weights: np.ndarray
 
     @classmethod
-    def of(cls, pinned: float | None, tables: int) -> "Concentration":
+    def of(cls, pinned: float | None, tables: int) -> Concentration:
         """A rule for integrands with at most this many tables.
 
         They are smooth in log m and no narrower than 1 / sqrt(tables), which makes the relative

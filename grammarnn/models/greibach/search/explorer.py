@@ -39,7 +39,7 @@ class Explorer:
     @classmethod
     def resumed(
         cls, problem: Problem, state: Exploration, accelerator: Accelerator | None = None
-    ) -> "Explorer":
+    ) -> Explorer:
         explorer = cls(problem, state.rng, accelerator)
         explorer.search.found, explorer._grammars.fitter.work = state.found, state.work
         return explorer

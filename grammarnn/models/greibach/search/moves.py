@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -25,7 +24,6 @@ from grammarnn.models.greibach.search import edits, loops, phrases, repeats, ser
 from grammarnn.models.greibach.search.variational import Fit, Fitter
 
 RARE = 4  # uses of a rule, times the square of its arity: a long one has more to earn
-Option = TypeVar("Option")
 Start = tuple[Counts, int] | None  # counts, and how many gentle steps they need
 
 
@@ -69,7 +67,7 @@ class Neighbourhood:
             moves += [self.loop, self.serialise, self.name]
         return {move.__name__: move for move in moves}
 
-    def _any(self, options: Sequence[Option]) -> Option:
+    def _any[Option](self, options: Sequence[Option]) -> Option:
         return options[int(self._rng.random() * len(options))]
 
     def _pick(self, weights: list[float]) -> int:

@@ -32,7 +32,7 @@ class Form(NamedTuple):
     peaked: bool  # X has a second state, so that its own length need not be geometric
     onward: bool  # what follows a run hangs from its last part, so one long rule serves all
 
-    def neighbours(self) -> list["Form"]:
+    def neighbours(self) -> list[Form]:
         """Parts that are peaked themselves need be fewer, so that change comes with another."""
         step = 1 if self.peaked else -1
         forms = [

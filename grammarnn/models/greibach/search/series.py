@@ -74,7 +74,7 @@ def in_series(
     lasts = np.where(arities > 0, np.append(tree.children, NONE)[tree.starts[1:] - 1], NONE)
     if whole is not None:
         lasts[whole[lasts]] = NONE
-    exits = _exits(symbols, lasts, rng.choice([0.9, 0.99]), rng.choice([4, 8, 12]))
+    exits = _exits(symbols, lasts, float(rng.choice([0.9, 0.99])), int(rng.choice([4, 8, 12])))
     exits[rng.random(len(exits)) > share] = exits[START] = NONE
     endings = _promote(symbols, arities, lasts, parents, exits)
     copies = np.unique(symbols * (len(exits) + 1) + endings, return_inverse=True)[1]

@@ -73,7 +73,7 @@ def _rare(counts: Counts) -> set[int]:
 class Climb:
     """A fit under way. Its rules are packed anew for each `ascent`, which is None at the end."""
 
-    def __init__(self, fitter: "Fitter", request: Request) -> None:
+    def __init__(self, fitter: Fitter, request: Request) -> None:
         self._fitter, (self.fit, self._gentle, self._target) = fitter, request
         self._concentrations = np.array(self.fit.concentrations)
         self._ascents, self._whole = 6 + self._gentle // 10, False
