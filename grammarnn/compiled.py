@@ -1,11 +1,13 @@
 """The decorators that compile hot loops with Numba and cache them on disk.
 
-Numba invalidates a cached function when its own file changes, but not when a function that it
-calls from another file does. The cache folder is therefore named after both.
+Numba invalidates a cached function when its own file changes, but not when a function or
+constant that it takes from another file does. The cache folder is therefore named after both. A
+kernel must use no name that is imported lazily.
 """
 
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,15 +17,20 @@ from typing import Any, cast
 
 import numba
 
+_IMPORT = re.compile(r"^from (grammarnn\S*) import (\([^)]*|.*)", re.MULTILINE)
+
 
 @cache
 def _digest(module: str) -> str:
-    """A hash of a module's source and of the package's modules that it takes names from."""
-    namespace = vars(sys.modules[module])
-    origins = {str(getattr(value, "__module__", "")) for value in namespace.values()}
-    imported = sorted(name for name in origins - {module} if name.startswith("grammarnn."))
-    source = Path(namespace["__file__"]).read_bytes()
-    return hashlib.sha256(source + "".join(map(_digest, imported)).encode()).hexdigest()[:16]
+    """A hash of a module's source and of the package's modules that it imports, unless lazily."""
+    source = Path(vars(sys.modules[module])["__file__"]).read_text(encoding="utf-8")
+    imported = [
+        name
+        for origin, names in _IMPORT.findall(source)
+        for name in (origin, *(f"{origin}.{word}" for word in re.findall(r"\w+", names)))
+        if name in sys.modules
+    ]
+    return hashlib.sha256((source + "".join(map(_digest, imported))).encode()).hexdigest()[:16]
 
 
 def _folder(module: str) -> Path:

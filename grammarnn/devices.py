@@ -6,12 +6,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy import torch
 
 from grammarnn.errors import InputError, notice
-
-if TYPE_CHECKING:
-    import torch
 
 #: A GPU's bytes for each CPU-sized batch, which takes a small part of them: workers share it.
 BYTES_PER_BATCH = 2**31
@@ -28,8 +27,6 @@ def resolve_device(name: str, *, suits_gpu: bool = True) -> str:
     match = re.fullmatch(r"auto|cuda(?::([0-9]+))?", wanted)
     if not match:
         raise InputError(f"device {name!r} is not one of auto, cpu, cuda, cuda:N")
-
-    import torch
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if wanted == "auto":
@@ -55,10 +52,8 @@ def batch_limit(device: str | torch.device, on_cpu: int) -> int:
     """
     if not _is_cuda(device):
         return on_cpu
-    from torch import cuda
-
-    free, total = cuda.mem_get_info(device)
-    free += cuda.memory_reserved(device) - cuda.memory_allocated(device)
+    free, total = torch.cuda.mem_get_info(device)
+    free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     halvings = max(math.ceil(math.log2(total / max(free, 1))) - 1, 0)
     return max(1, on_cpu * total // BYTES_PER_BATCH >> halvings)
 
@@ -66,8 +61,6 @@ def batch_limit(device: str | torch.device, on_cpu: int) -> int:
 @contextmanager
 def repeatable(device: str | torch.device) -> Iterator[None]:
     """Have CUDA add up scattered terms in a fixed order, which by default it does not."""
-    import torch
-
     if not _is_cuda(device) or torch.are_deterministic_algorithms_enabled():
         yield
         return
@@ -128,8 +121,6 @@ class Accelerator:
 
         It is tried again only if it was full.
         """
-        import torch
-
         try:
             yield
         except (RuntimeError, AssertionError) as error:  # the second, from a build without CUDA

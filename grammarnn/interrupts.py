@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
+lazy from multiprocessing import resource_tracker
 
 #: Numba calls into these modules to convert a kernel's arguments and results, and to load kernels.
 #: An exception raised there crashes the process, or is lost.
@@ -38,8 +39,6 @@ def held() -> Iterator[None]:
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
-    from multiprocessing import resource_tracker
-
     resource_tracker.ensure_running()  # now, since its start would lift the block
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:

@@ -33,6 +33,7 @@ from grammarnn.grammars.grammar import Grammar
 from grammarnn.grammars.normal_form import WORD, normal_form
 from grammarnn.grammars.numbers import Number, log
 from grammarnn.grammars.solver import solve
+lazy from grammarnn.charts import cubic_kernel
 
 MAX_TABLE = 2**28  # entries of the table that a parse is read from
 
@@ -229,8 +230,6 @@ class Chart:
             raise InputError(f"this grammar's parses are limited to {most:,} tokens")
         empty = as_array(values[:, :symbols])
         if self.compiled and values.device.type == "cpu":
-            from grammarnn.charts import cubic_kernel
-
             folded = as_array(values[:, symbols:])
             for row, string in np.ndindex(len(values), len(strings.counts)):
                 tokens = strings.tokens[strings.starts[string] : strings.starts[string + 1]]

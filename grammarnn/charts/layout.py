@@ -1,15 +1,13 @@
 """Sparse rules as the flat arrays that charts read, and batches of strings."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+lazy import torch
 
 from grammarnn import devices
 from grammarnn.corpora.corpus import Strings
-
-if TYPE_CHECKING:
-    import torch
 
 
 class BinaryRules(NamedTuple):

@@ -13,6 +13,7 @@ from torch.autograd.function import once_differentiable
 from grammarnn.charts import cubic, linear
 from grammarnn.charts.layout import Arcs, BinaryRules, select
 from grammarnn.corpora.corpus import Strings
+lazy from grammarnn.charts import cubic_kernel, linear_kernel
 
 Kernel = Callable[[np.ndarray, Strings, np.ndarray, np.ndarray], np.ndarray]
 
@@ -67,8 +68,6 @@ def cubic_inside(
     """[batch, strings], for log weights [batch, rules]."""
     if not compiled or log_weights.device.type != "cpu":
         return cubic.inside(rules, log_weights, strings)
-    from grammarnn.charts import cubic_kernel
-
     return _run(partial(cubic_kernel.inside, rules), log_weights, strings)
 
 
@@ -78,8 +77,6 @@ def linear_inside(
     """[batch, strings], for log weights [batch, arcs]."""
     if not compiled or log_weights.device.type != "cpu":
         return linear.inside(arcs, log_weights, strings)
-    from grammarnn.charts import linear_kernel
-
     result = _run(partial(linear_kernel.inside, linear_kernel.runs_of(arcs)), log_weights, strings)
     lopsided = result.isnan()
     if lopsided.any():

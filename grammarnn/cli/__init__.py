@@ -2,7 +2,7 @@
 
 A command is a module of this package, named in `COMMANDS`. Its docstring is its help,
 `configure(parser)` adds its arguments, and `run(arguments)` returns a result with `to_json()` and
-`__str__`. It imports its workflow inside `run`, so that help and bad input stay quick.
+`__str__`. It imports its workflow lazily, so that help and bad input stay quick.
 """
 
 import argparse

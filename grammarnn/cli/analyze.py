@@ -6,6 +6,7 @@ Lengths are given that the derivation ends. Above context-free, termination is b
 from argparse import ArgumentParser, Namespace
 
 from grammarnn.cli import grammar_options, options
+lazy from grammarnn.workflows.analyze import analyze
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,6 +34,4 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> object:
-    from grammarnn.workflows.analyze import analyze
-
     return analyze(**grammar_options.keywords(arguments, "seed"))

@@ -12,6 +12,7 @@ from grammarnn.devices import resolve_device
 from grammarnn.models.greibach.prior import Prior
 from grammarnn.workflows.calibration import settings
 from grammarnn.workflows.kept_corpus import is_run
+lazy from grammarnn.workflows.calibrate import calibrate
 
 
 def _sizes(text: str) -> list[int]:
@@ -83,7 +84,5 @@ def run(arguments: Namespace) -> object:
         given["corpus"] = read_corpus(arguments.corpus, **reading)
     if arguments.device != "auto":
         resolve_device(arguments.device)
-
-    from grammarnn.workflows.calibrate import calibrate
 
     return calibrate(**given)

@@ -9,6 +9,7 @@ from grammarnn.cli import corpus_options, options
 from grammarnn.corpora.sources import read_corpus
 from grammarnn.devices import resolve_device
 from grammarnn.models.greibach.prior import Prior
+lazy from grammarnn.workflows.compare import compare
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -46,8 +47,6 @@ def run(arguments: Namespace) -> object:
     corpus = read_corpus(arguments.corpus, **corpus_options.reading(arguments))
     if arguments.device != "auto":
         resolve_device(arguments.device)
-
-    from grammarnn.workflows.compare import compare
 
     return compare(
         corpus,

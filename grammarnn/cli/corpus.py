@@ -7,6 +7,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from grammarnn.cli import corpus_options, options
+lazy from grammarnn.workflows.corpus import corpus
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,8 +18,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> object:
-    from grammarnn.workflows.corpus import corpus
-
     kept = {"out": arguments.out, "overwrite": arguments.overwrite}
     result = corpus(arguments.corpus, **kept, **corpus_options.reading(arguments))
     print(result.summary(), file=sys.stderr)

@@ -6,6 +6,7 @@ Prints the fitted grammar, with its figures as comments. Try: fit example:dialog
 from argparse import ArgumentParser, Namespace
 
 from grammarnn.cli import grammar_options, options
+lazy from grammarnn.workflows.fit import fit
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -40,6 +41,4 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> object:
-    from grammarnn.workflows.fit import fit
-
     return fit(**grammar_options.keywords(arguments))

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from grammarnn.cli import options
 from grammarnn.workflows.productivity.settings import EFFORTS, INFERENCES, MODELS
+lazy from grammarnn.workflows.morphology import morphology
 
 _PASSED_ON = (
     *("model", "inference", "estimator", "held_out", "rivals", "after", "generate", "top"),
@@ -55,7 +56,5 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> object:
-    from grammarnn.workflows.morphology import morphology
-
     given = {name: vars(arguments)[name] for name in _PASSED_ON}
     return morphology(arguments.trees, prior=",".join(arguments.prior), **given)

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 from grammarnn.cli import grammar_options, options
 from grammarnn.corpora.files import read_lines
 from grammarnn.errors import InputError
+lazy from grammarnn.workflows.prob import prob
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -35,8 +36,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> object:
-    from grammarnn.workflows.prob import prob
-
     keywords = grammar_options.keywords(arguments, "files")
     if arguments.files:
         lines = [line for path in arguments.strings for line in read_lines(path) if line.split()]

@@ -5,6 +5,8 @@ compare, calibrate and morphology write them by themselves when they are given -
 
 from argparse import ArgumentParser, Namespace
 
+lazy from grammarnn.workflows.report import report
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", help="a folder kept with --out")
@@ -18,6 +20,4 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> object:
-    from grammarnn.workflows.report import report
-
     return report(arguments.folder, beside=arguments.beside)

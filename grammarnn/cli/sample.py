@@ -7,6 +7,7 @@ and a warning counts them.
 from argparse import ArgumentParser, Namespace
 
 from grammarnn.cli import grammar_options, options
+lazy from grammarnn.workflows.sample import sample
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,6 +24,4 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> object:
-    from grammarnn.workflows.sample import sample
-
     return sample(**grammar_options.keywords(arguments))

@@ -7,6 +7,7 @@ for segment, raw text.
 from argparse import ArgumentParser, Namespace
 
 from grammarnn.cli import corpus_options, options
+lazy from grammarnn.workflows.score import score
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,8 +25,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> object:
-    from grammarnn.workflows.score import score
-
     names = ("model", "seed", "device", "out", "overwrite")
     keywords = {name: vars(arguments)[name] for name in names}
     return score(arguments.folder, arguments.file, **keywords, **corpus_options.reading(arguments))

@@ -7,6 +7,7 @@ from argparse import ArgumentParser, Namespace
 
 from grammarnn.cli import options
 from grammarnn.workflows.segmentation.settings import CHAINS, COUNTS, INFERENCES
+lazy from grammarnn.workflows.segment import segment
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -70,8 +71,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> object:
-    from grammarnn.workflows.segment import segment
-
     given = {name: value for name, value in vars(arguments).items() if name not in ("json", "run")}
     given["prior"] = arguments.prior and ",".join(arguments.prior)
     return segment(**given)

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+lazy import pooch
+
 from grammarnn.corpora.options import ReadOptions
 from grammarnn.corpora.reading import listed
 from grammarnn.errors import InputError
@@ -71,8 +73,6 @@ def find_public(name: str) -> Public:
 
 def download(name: str, corpus: Public) -> Path:
     """The file, kept under GRAMMARNN_DATA or the user's cache. GRAMMARNN_MIRROR names a server."""
-    import pooch
-
     server = os.environ.get("GRAMMARNN_MIRROR") or SERVER
     url = f"{server.rstrip('/')}/{corpus.repository}/{corpus.commit}/{corpus.path}"
     folder = os.environ.get("GRAMMARNN_DATA") or pooch.os_cache("grammarnn") / "corpora"

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
+lazy from openpyxl import load_workbook
+
 from grammarnn.errors import InputError
 
 MAX_UNPACKED_BYTES = 200_000_000
@@ -85,8 +87,6 @@ def workbook_sheets(name: str, content: bytes) -> dict[str, Sheet]:
 
 
 def _cells(content: bytes, computed: bool) -> dict[tuple[str, int, int], str]:
-    from openpyxl import load_workbook
-
     cells, seen = {}, 0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # of styles and extensions that it skips

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array, linalg
 
 from grammarnn.grammars.numbers import Budget
 
@@ -92,8 +93,6 @@ class FloatSolver:
         if size <= DENSE_SIZE:
             dense = np.bincount(self._rows * size + self._columns, entries).reshape(size, size)
             return lambda vector: _checked(lambda: np.linalg.solve(dense, vector))
-        from scipy.sparse import csr_array, linalg
-
         matrix = csr_array((entries, (self._rows, self._columns)))
         factors: list[Any] = []
 

@@ -13,6 +13,7 @@ from grammarnn.reports.sheet import draw, visible
 from grammarnn.workflows.effort import THRESHOLD
 from grammarnn.workflows.kept_corpus import CALIBRATION, kept_corpus
 from grammarnn.workflows.run_files import MANIFEST, KeptRun
+lazy from grammarnn.reports import calibration, comparison, morphology
 
 #: What JSON of the wrong shape leads to.
 FAULTS = (LookupError, TypeError, ValueError, AttributeError, UndefinedError)
@@ -59,11 +60,7 @@ def _environment() -> Environment:
 
 def _content(run: KeptRun, result: Json, record: Json) -> Content:
     if run.command == "morphology":
-        from grammarnn.reports import morphology
-
         return morphology.content(result, run.settings["top"])
-    from grammarnn.reports import calibration, comparison
-
     corpus = kept_corpus(run)
     content = Content({"calibration": None}) | data_as_read(corpus, result.get("reading"))
     if run.command == "calibrate":

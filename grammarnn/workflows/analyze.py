@@ -20,8 +20,9 @@ from grammarnn.grammars.search import bounds
 from grammarnn.grammars.text import format_grammar
 from grammarnn.workflows import grammar_input
 from grammarnn.workflows.grammar_input import GrammarSource, some
+lazy from grammarnn.grammars import generating
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a dataclass would resolve a lazy import for its field's type
     from grammarnn.grammars.generating import GeneratingFunction
 
 Rewrite = Literal["text", "normalised", "fair-coins", "context-sensitive", "matrices"]
@@ -170,8 +171,6 @@ def analyze(
     read = grammar_input.read_conditioned(grammar, given)
     extras: dict[str, Any] = {"rewritten": rewrite and REWRITES[rewrite](read)}
     if generating_function:
-        from grammarnn.grammars import generating
-
         extras["generating_function"] = function = generating.generating_function(read)
         extras["series"] = function.series(min(lengths, MAX_SERIES) + 1)
     found = _context_free(read, lengths, exact) if is_context_free(read) else _general(read, budget)

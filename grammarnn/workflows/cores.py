@@ -10,6 +10,8 @@ from concurrent.futures import BrokenExecutor
 from contextlib import nullcontext
 from typing import Any
 
+lazy from joblib import Parallel, cpu_count, delayed
+
 from grammarnn import interrupts
 from grammarnn.errors import RunError
 
@@ -26,8 +28,6 @@ class Cores:
         self, perform: Callable[[bytes], Any], jobs: Iterable[bytes], width: int, threads: bool
     ) -> Generator[Any]:
         """The results as they come, from no more than `width` jobs at once."""
-        from joblib import Parallel, cpu_count, delayed
-
         width = min(width, self._limit or cpu_count())
         if width <= 1:
             yield from map(perform, jobs)

@@ -13,6 +13,7 @@ from grammarnn.corpora.sources import CorpusSource, joined, read_any_length, too
 from grammarnn.corpora.tables import spreadsheet_text
 from grammarnn.corpora.text import format_sequence
 from grammarnn.errors import notice
+lazy from grammarnn.workflows.run_folder import claim
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,8 +87,6 @@ def corpus(
         notice(refusal)
     result = CorpusAsRead(*_content(read), read.places, read.reading)
     if out is not None:
-        from grammarnn.workflows.run_folder import claim
-
         settings = read.reading.options if read.reading else {}
         with claim(out, "corpus", settings, overwrite=overwrite) as run:
             run.write_result(result)

@@ -14,6 +14,8 @@ from grammarnn.models.greibach.collapsed.particles import Kind, Particles
 from grammarnn.models.greibach.derivations import Mode
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.reference.exact import exact
+lazy from grammarnn.models.greibach.bound.iwelbo import iwelbo
+lazy from grammarnn.models.greibach.collapsed.blocks import Blocks
 
 FILTER_WORK = 150  # for one particle and token
 
@@ -32,15 +34,11 @@ class Task(NamedTuple):
 def _smc(task: Task) -> Estimate:
     kind: Kind = Particles
     if accelerator := Accelerator.of(task.device):
-        from grammarnn.models.greibach.collapsed.blocks import Blocks  # loads PyTorch
-
         kind = partial(Blocks, accelerator)
     return smc_evidence(task.problem, task.modes, task.budget, task.rng, kind)
 
 
 def _iwelbo(task: Task) -> Estimate:
-    from grammarnn.models.greibach.bound.iwelbo import iwelbo  # loads PyTorch
-
     return iwelbo(task.problem, task.modes, task.rng, device=task.device, effort=task.effort)
 
 

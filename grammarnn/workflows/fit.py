@@ -20,6 +20,9 @@ from grammarnn.grammars.text import format_grammar
 from grammarnn.workflows import grammar_input
 from grammarnn.workflows.grammar_input import GrammarSource, some
 from grammarnn.workflows.run_folder import claim
+lazy from grammarnn.fitting.estimation import Estimation
+lazy from grammarnn.fitting.likelihood import Likelihood
+lazy from grammarnn.workflows.monitor import Monitor
 
 Objective = Literal["likelihood", "frequencies"]
 
@@ -79,10 +82,6 @@ def fit(
 
     settings = {"objective": objective, "dirichlet": dirichlet, "restarts": restarts, "seed": seed}
     with claim(out, "fit", settings | {"particles": particles}, overwrite=overwrite) as folder:
-        from grammarnn.fitting.estimation import Estimation
-        from grammarnn.fitting.likelihood import Likelihood
-        from grammarnn.workflows.monitor import Monitor
-
         likelihood = Likelihood(read, sequences.sequences, device)
         values = likelihood.strings(likelihood.uniform()[None] - 0.01)[0].tolist()
         if refused := {

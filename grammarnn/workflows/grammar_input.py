@@ -16,6 +16,7 @@ from grammarnn.grammars.grammar import Grammar, Nonterminal
 from grammarnn.grammars.interop import from_nltk
 from grammarnn.grammars.machines import Machine, is_machine, parse_machine
 from grammarnn.grammars.text import parse_grammar
+lazy from grammarnn.workflows.run_folder import claim
 
 #: Also an NLTK grammar, or a list of lines.
 GrammarSource = str | os.PathLike[str] | Grammar | Machine | Any
@@ -90,8 +91,6 @@ def check_device(device: str) -> None:
 def keep(result: Any, command: str, out: Any, overwrite: bool, **settings: Any) -> None:
     """Write a finished result to the run folder `out`, if there is one."""
     if out is not None:
-        from grammarnn.workflows.run_folder import claim
-
         with claim(out, command, settings, overwrite=overwrite) as folder:
             folder.write_result(result)
 

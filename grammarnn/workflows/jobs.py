@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import cloudpickle
 import numpy as np
@@ -20,9 +20,7 @@ from grammarnn import interrupts
 from grammarnn.errors import check_counts
 from grammarnn.workflows.checkpoints import Checkpoints
 from grammarnn.workflows.cores import Cores
-
-if TYPE_CHECKING:
-    from grammarnn.workflows.cluster import Cluster
+lazy from grammarnn.workflows.cluster import Cluster, connect
 
 Arguments = tuple[Any, ...]
 
@@ -63,8 +61,6 @@ class Jobs:
 
     def __enter__(self) -> Self:
         if self._scheduler is not None:
-            from grammarnn.workflows.cluster import connect
-
             self._cluster = self._cleanup.enter_context(connect(self._scheduler))
         self._cleanup.enter_context(interrupts.between_kernels())
         return self

@@ -8,6 +8,8 @@ from textwrap import indent
 from typing import Any, Self
 
 from tqdm import tqdm
+lazy from tensorboard.compat.proto.event_pb2 import Event
+lazy from tensorboard.summary.writer.record_writer import RecordWriter
 
 
 class _Events:
@@ -23,8 +25,6 @@ class _Events:
         self._append({"step": step, "summary": {"value": [value]}} for step, value in steps)
 
     def _append(self, events: Iterable[dict[str, Any]]) -> None:
-        from tensorboard.compat.proto.event_pb2 import Event
-        from tensorboard.summary.writer.record_writer import RecordWriter
 
         with open(self._file, "ab") as stream:
             writer = RecordWriter(stream)

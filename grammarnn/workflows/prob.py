@@ -36,6 +36,7 @@ from grammarnn.grammars.strings import StringWeights, Weighted
 from grammarnn.grammars.trees import Parse, parse_of
 from grammarnn.workflows import grammar_input
 from grammarnn.workflows.grammar_input import GrammarSource, Listing, some
+lazy from grammarnn.charts.chart import Chart
 
 #: Operations spent in fractions, then in decimals, before PyTorch is worth loading.
 FRACTION_BUDGET, DECIMAL_BUDGET = 1_200_000, 4_000_000
@@ -198,8 +199,6 @@ def _context_free(
         with suppress(OverBudget):
             in_python(fractions, operations)
     if rest := remaining():
-        from grammarnn.charts.chart import Chart
-
         try:
             chart = Chart(grammar, prefix=prefix, device=resolve_device(device, suits_gpu=False))
         except TooManyRules:
@@ -220,8 +219,6 @@ def _with_parses(
     seed: int | None,
     device: str,
 ) -> list[Probability]:
-    from grammarnn.charts.chart import Chart
-
     chart = Chart(grammar, device=resolve_device(device, suits_gpu=False))
     strings = chart.encode(sequences)
     if best:

@@ -16,6 +16,7 @@ from grammarnn.json_text import to_json_text
 from grammarnn.workflows.kept_corpus import kept_corpus
 from grammarnn.workflows.run_files import KeptRun
 from grammarnn.workflows.run_folder import Folder, add_to_run, read_run
+lazy from grammarnn.reports.page import FAULTS, files_of
 
 PAGE = "report.html"
 RECORD = "report.json"  # what the page needs that the result lacks
@@ -46,8 +47,6 @@ def report(run: Folder, *, beside: Folder | Iterable[Folder] | None = None) -> R
         raise InputError(
             f"{kept.path}: a run of {kept.command}; only {', '.join(REPORTED)} have a report"
         )
-    from grammarnn.reports.page import FAULTS, files_of
-
     record = _record(kept)
     try:
         if beside is not None:

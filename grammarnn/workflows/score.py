@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -19,10 +19,14 @@ from grammarnn.errors import InputError, check_counts
 from grammarnn.workflows import grammar_input
 from grammarnn.workflows.run_folder import Folder, KeptRun, read_run
 from grammarnn.workflows.segmentation.results import Segmentation
-
-if TYPE_CHECKING:
-    from grammarnn.models.morphology.memory import Memory
-    from grammarnn.workflows.productivity.results import Morphology
+lazy from grammarnn.models.morphology.forest import NOVEL, START, UNKNOWN, ForestBuilder
+lazy from grammarnn.models.morphology.memory import Memory
+lazy from grammarnn.models.morphology.parsing import Parser
+lazy from grammarnn.models.morphology.scoring import averaged, forests
+lazy from grammarnn.workflows.prob import prob
+lazy from grammarnn.workflows.productivity.predictions import Interval, Predictor
+lazy from grammarnn.workflows.productivity.results import Morphology
+lazy from grammarnn.workflows.segmentation.segmenter import Segmenter
 
 #: The file of each grammar that other commands keep, by the name that `model` gives it.
 GRAMMARS = {
@@ -94,8 +98,6 @@ def _raw_lines(
     kept: KeptRun | Segmentation, model: str | None, lines: Any, reading: ReadOptions
 ) -> list[Score]:
     """An empty line has its item too, with probability 0."""
-    from grammarnn.workflows.segmentation.segmenter import Segmenter
-
     _picked(model, ["fitted"])
     choices = Choices.of(reading)
     choices.refuse("score", "a run of segment", *(reading.keys() - {"chars", "format"}))
@@ -165,8 +167,6 @@ def _picked(model: str | None, names: Sequence[str]) -> str:
 def _strings(
     kept: KeptRun, model: str | None, lines: list[tuple[int, Sequence[str]]], device: str
 ) -> list[Score]:
-    from grammarnn.workflows.prob import prob
-
     if kept.command not in GRAMMARS:
         cause = f"a run of {kept.command} keeps no model"
         raise InputError(
@@ -184,8 +184,6 @@ def _strings(
 
 
 def _memory(kept: KeptRun | Morphology, model: str | None) -> Memory:
-    from grammarnn.models.morphology.memory import Memory
-
     if not isinstance(kept, KeptRun):
         return kept.models[_picked(model, list(kept.models))].memory
     names = [name for name in kept.settings.get("models", ()) if f"{name}.npz" in kept.files]
@@ -201,10 +199,6 @@ def _words(
     words: dict[int, Tree | list[str]],
     seed: int | None,
 ) -> list[Score]:
-    from grammarnn.models.morphology.forest import NOVEL, START, UNKNOWN, ForestBuilder
-    from grammarnn.models.morphology.parsing import Parser
-    from grammarnn.models.morphology.scoring import averaged, forests
-    from grammarnn.workflows.productivity.predictions import Interval, Predictor
 
     rules, parser = memory.rules, Parser(memory.rules)
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +28,10 @@ from grammarnn.workflows.segmentation.gold import evaluate
 from grammarnn.workflows.segmentation.inputs import Inputs, read_inputs
 from grammarnn.workflows.segmentation.results import Segmentation, SegmentedText, cut
 from grammarnn.workflows.segmentation.settings import Schedule
-
-if TYPE_CHECKING:
-    from grammarnn.workflows.segmentation.segmenter import Segmenter
+lazy from grammarnn.models.adaptor.model import build_model
+lazy from grammarnn.workflows.segmentation import fitting, outputs
+lazy from grammarnn.workflows.segmentation.problem import pose
+lazy from grammarnn.workflows.segmentation.segmenter import Segmenter
 
 logger = logging.getLogger(__name__)
 
@@ -129,9 +130,6 @@ def segment(
         bool(inputs.segmented or inputs.known),
     )
 
-    from grammarnn.models.adaptor.model import build_model
-    from grammarnn.workflows.segmentation.problem import pose
-
     problem = pose(build_model(*design), inputs.text, weighing, inputs.segmented, inputs.known)
     if weighing == "types" and not counts and max(inputs.text.counts) > 1:
         logger.info("morphs learns from each word once; --counts log or tokens weighs the words")
@@ -140,9 +138,6 @@ def segment(
     settings |= {"grammar": name or "written", "units": [rules.categories[u] for u in design[2]]}
     settings |= {"inference": inference, "counts": weighing, "prior": asdict(prior)}
     settings |= asdict(schedule) | spelling._asdict() | {"device": _device(device, inference)}
-
-    from grammarnn.workflows.segmentation import fitting, outputs
-    from grammarnn.workflows.segmentation.segmenter import Segmenter
 
     data = rules, problem.tokens, problem.distinct, problem.copies
     with claim(out, "segment", settings, overwrite=overwrite, resume=resume, data=data) as run:
@@ -181,8 +176,6 @@ def _kept(model: Folder | Segmentation, tokens: bool, out: Folder | None) -> Seg
         run = read_run(model)
         if out is not None and run.path.resolve() == Path(out).expanduser().resolve():
             raise InputError(f"{run.path}: --out would replace the model; name another folder")
-        from grammarnn.workflows.segmentation.segmenter import Segmenter
-
         kept = Segmenter.load(run)
     else:
         kept = model.model
@@ -201,8 +194,6 @@ def _conclude(
     settings: dict[str, Any],
 ) -> Segmentation:
     """Segment the lines that have no `votes`, score against gold, and keep the result."""
-    from grammarnn.workflows.segmentation.outputs import write_samples
-
     rng, threshold = np.random.default_rng([settings["seed"], 1]), settings["threshold"]
     new = [line for line in inputs.text.lines if line not in (votes or ())]
     predicted = kept.predict([*new, *(inputs.held_out.lines if inputs.held_out else ())], rng)
@@ -217,7 +208,7 @@ def _conclude(
             others = some([str(index + 1) for index in failed[1:]])
             also = f"; so were the lines {others}" if others else ""
             notice(f"{text.place(failed[0])} was left whole, as {faults[failed[0]]}{also}")
-        write_samples(run, parses, kept.parses(text.lines, rng, settings["compact"]))
+        outputs.write_samples(run, parses, kept.parses(text.lines, rng, settings["compact"]))
         scores = {line: found.log_probability for line, found in predicted.items()}
         return SegmentedText.of(text, chances, threshold, spelling.joiner, scores)
 

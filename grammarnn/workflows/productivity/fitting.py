@@ -1,10 +1,11 @@
 """Fitting one model to a bank of trees, and estimating its evidence."""
 
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+lazy import torch
 
 from grammarnn.devices import batch_limit
 from grammarnn.inference.estimate import Estimate
@@ -16,9 +17,13 @@ from grammarnn.models.morphology.prior import MorphologyPrior
 from grammarnn.workflows.jobs import Jobs
 from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.productivity.settings import CHAINS, EFFORTS, Settings
-
-if TYPE_CHECKING:
-    from grammarnn.models.morphology.chain import Chain
+lazy from grammarnn.inference import smc
+lazy from grammarnn.inference.iwelbo import Weighed, weigh
+lazy from grammarnn.models.morphology import variational
+lazy from grammarnn.models.morphology.chain import Chain, Particles, memory_of
+lazy from grammarnn.models.morphology.program import StickProgram
+lazy from grammarnn.models.morphology.truncation import Truncation
+lazy from grammarnn.models.sticks import seeded
 
 MAX_R_HAT, MAX_CHANGE = 1.2, 0.005
 #: Each chain or replicate takes in the words in its own order: by falling count down to this, and
@@ -92,8 +97,6 @@ def _advance(
 def _sample(
     model: str, bank: Bank, settings: Settings, rng: Generator, jobs: Jobs, monitor: Monitor
 ) -> tuple[Memory, dict[str, Any]]:
-    from grammarnn.models.morphology.chain import Chain, memory_of
-
     prior, effort = settings.prior_of(model), EFFORTS[settings.effort]
     sweeps = effort.thinning * int(np.clip(_SMALL // len(bank.words.rule), 1, 10))
     rounds = -(-effort.burn_in // effort.thinning)
@@ -141,10 +144,6 @@ def _approximate(
         monitor.advance()
 
     def fit() -> tuple[dict[str, Any], list[float], int]:
-        from grammarnn.models.morphology import variational
-        from grammarnn.models.morphology.program import StickProgram
-        from grammarnn.models.morphology.truncation import Truncation
-        from grammarnn.models.sticks import seeded
 
         space = Truncation(bank, settings.prior_of(model), settings.device)
         with seeded(rng, settings.device):
@@ -195,8 +194,6 @@ def estimate_evidence(
 
 
 def _smc(bank: Bank, prior: MorphologyPrior, settings: Settings, rng: Generator) -> Estimate:
-    from grammarnn.inference import smc
-    from grammarnn.models.morphology.chain import Particles
 
     size = min(EFFORTS[settings.effort].particles, max(4, _PARTICLE_NODES // len(bank.words.rule)))
     moves = int(np.clip(5 * _SMALL // len(bank.words.rule), 1, 20))
@@ -205,13 +202,6 @@ def _smc(bank: Bank, prior: MorphologyPrior, settings: Settings, rng: Generator)
 
 
 def _iwelbo(bank: Bank, prior: MorphologyPrior, settings: Settings, rng: Generator) -> Estimate:
-    import torch
-
-    from grammarnn.inference.iwelbo import Weighed, weigh
-    from grammarnn.models.morphology import variational
-    from grammarnn.models.morphology.program import StickProgram
-    from grammarnn.models.morphology.truncation import Truncation
-    from grammarnn.models.sticks import seeded
 
     effort, space = EFFORTS[settings.effort], Truncation(bank, prior, settings.device)
     program, limit = StickProgram(space), batch_limit(settings.device, 10**6)

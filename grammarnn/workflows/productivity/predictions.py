@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
+lazy from scipy.stats import spearmanr
 
 from grammarnn.corpora.trees import Tree, branches, grafted
 from grammarnn.models.morphology.memory import Memory
@@ -50,8 +51,6 @@ class Predictor:
 
 def rank_correlation(first: Sequence[float], second: Sequence[float]) -> float | None:
     """Spearman's; None for fewer than three pairs or a constant. Rounding error breaks no tie."""
-    from scipy.stats import spearmanr
-
     sides = [[float(f"{value:.9e}") for value in side] for side in (first, second)]
     if len(first) < 3 or min(len(set(side)) for side in sides) < 2:
         return None

@@ -10,6 +10,8 @@ from grammarnn.errors import InputError
 from grammarnn.models.morphology.memory import Memory
 from grammarnn.workflows.productivity.affixes import Affix
 from grammarnn.workflows.productivity.settings import Settings
+lazy from grammarnn.models.morphology.generative import generate
+lazy from grammarnn.workflows.productivity.report import report
 
 Rows = list[dict[str, Any]]
 
@@ -67,8 +69,6 @@ class ModelResult:
         """Words from the model's Pyro program. With `novel`, only trees that the data lack."""
         if self.memory.optional:
             raise InputError(f"{self.name} has no generative program; use fg, ag, mag or mdpcfg")
-        from grammarnn.models.morphology.generative import generate
-
         seen = {node for tree in self.lexicon.counts for node in subtrees(tree)} if novel else None
         return list(
             map(format_tree, generate(self.memory, size, np.random.default_rng(seed), seen))
@@ -122,6 +122,4 @@ class Morphology:
         }
 
     def __str__(self) -> str:
-        from grammarnn.workflows.productivity.report import report
-
         return report(self)

@@ -17,6 +17,7 @@ from grammarnn.workflows.monitor import Monitor
 from grammarnn.workflows.productivity.fitting import MAX_R_HAT, r_hat
 from grammarnn.workflows.segmentation.problem import Problem
 from grammarnn.workflows.segmentation.settings import Schedule
+lazy from grammarnn.models.adaptor import variational
 
 STEP = 10  # sweeps, after which a chain can be kept
 MAX_CHANGE, VOTING_DRAWS = 0.01, 4
@@ -135,8 +136,6 @@ def approximate(
         monitor.advance()
 
     def fit() -> tuple[Expected, list[dict[str, Any]]]:
-        from grammarnn.models.adaptor import variational
-
         with repeatable(device):
             arguments = problem.model, problem.tokens, problem.distinct, problem.copies
             state = variational.Fit(*arguments, device)

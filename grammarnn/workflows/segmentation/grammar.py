@@ -3,7 +3,6 @@
 import os
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from grammarnn.corpora.files import read_lines
 from grammarnn.corpora.raw_text import Symbols, composed, split_symbols
@@ -11,10 +10,8 @@ from grammarnn.errors import InputError
 from grammarnn.grammars.adaptor import AdaptorGrammar, parse_adaptor_grammar
 from grammarnn.grammars.adaptor_library import BUILT_IN, built_in
 from grammarnn.models.adaptor.extension import SEPARATOR, UNSEEN
-
-if TYPE_CHECKING:
-    from grammarnn.charts.recogniser import Recogniser
-    from grammarnn.models.adaptor.model import Model
+lazy from grammarnn.charts.recogniser import Recogniser
+lazy from grammarnn.models.adaptor.model import Model
 
 #: The name of a built-in grammar, a file, a grammar's text, or a list of its lines.
 GrammarSource = str | os.PathLike[str] | Sequence[str]

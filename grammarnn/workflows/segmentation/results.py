@@ -11,7 +11,7 @@ import numpy as np
 from grammarnn.corpora.raw_text import Symbols, Text
 from grammarnn.workflows.segmentation.gold import Evaluation
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a dataclass would resolve a lazy import for its field's type
     from grammarnn.workflows.segmentation.segmenter import Segmenter
 
 

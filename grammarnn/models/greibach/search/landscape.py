@@ -16,6 +16,7 @@ from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.search import edits
 from grammarnn.models.greibach.search.moves import Neighbourhood, Start
 from grammarnn.models.greibach.search.variational import NOTHING, Fit, Fitter, Request
+lazy from grammarnn.models.greibach.search.batched_fitter import BatchedFitter
 
 #: Shares of the work, for the moves whose share is not 1.
 SHARES = {"resplit": 2.0, "graft": 1.5, "delete": 0.5, "peel": 0.7}
@@ -41,10 +42,6 @@ class Grammars:
         if accelerator is None:
             self.fitter = Fitter(problem, shapes)
         else:
-            from grammarnn.models.greibach.search.batched_fitter import (
-                BatchedFitter,  # loads PyTorch
-            )
-
             self.fitter = BatchedFitter(problem, shapes, accelerator)
 
     @property
