@@ -62,6 +62,7 @@ class _Kernels(TorchDispatchMode):
     def __init__(self, traffic):
         super().__init__()
         self.traffic, self.destination, self.in_engine = traffic, None, False
+        self.call = ""  # the function being served
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         kwargs, name = kwargs or {}, func.overloadpacket.__name__
@@ -80,6 +81,8 @@ class _Kernels(TorchDispatchMode):
             fills = name != "index" and len(indices) == 1 and args[2].numel() == 1
             waits = any((i.dtype == torch.bool and not fills) or not marked(i) for i in indices)
             strangers = [t for t in strangers if not any(t is index for index in indices)]
+        if name == "index_fill_" and self.call == "__setitem__" and marked(args[0]):
+            waits, strangers = not marked(args[2]), []  # an assignment moves its own index
         if name == "copy_":
             waits = marked(args[0]) != marked(args[1]) and args[1].dim() > 0
         elif strangers or (
@@ -119,7 +122,7 @@ class _Calls(TorchFunctionMode):
             self.kernels.in_engine = in_engine
 
     def _serve(self, func, args, kwargs):
-        name = getattr(func, "__name__", "")
+        name = self.kernels.call = getattr(func, "__name__", "")
         on_gpu = bool(args) and isinstance(args[0], torch.Tensor) and marked(args[0])
         if name == "__get__" and on_gpu:
             answers = {"device": CUDA, "is_cuda": True, "is_cpu": False}

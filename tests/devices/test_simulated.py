@@ -12,6 +12,7 @@ MISTAKES = {
     "a write to the host": lambda x: torch.ones(3).add_(x),
     "an index on the device": lambda x: torch.ones(3)[x.long()],
     "a gather by the host": lambda x: x.gather(0, torch.zeros(1, dtype=torch.int64)),
+    "a fill by the host": lambda x: x.index_fill_(0, torch.zeros(1, dtype=torch.int64), 2.0),
     "a view, as an array": lambda x: x[1:].numpy(),
     "an argument of NumPy's": lambda x: np.asarray(x.exp()),
     "a product of integers": lambda x: x.long() @ x.long(),
@@ -30,6 +31,7 @@ WAITS = {
     "mask": lambda x: x[x > 0],
     "upload": lambda x: x.new_tensor([1.0]),
     "index on the host": lambda x: x[[0, 1]],
+    "assignment by the host": lambda x: x.__setitem__([0, 1], 2.0),
 }
 
 
