@@ -1,5 +1,7 @@
 """Variational fits, the moves between them, and what the search finds."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,7 +13,7 @@ from grammarnn.corpora.examples import generate
 from grammarnn.models.greibach.derivations import Derivations, rule_counts
 from grammarnn.models.greibach.prior import Problem
 from grammarnn.models.greibach.reference.joint import log_joint
-from grammarnn.models.greibach.search import edits, seeds
+from grammarnn.models.greibach.search import edits, seeds, variational
 from grammarnn.models.greibach.search.explorer import Explorer
 from grammarnn.models.greibach.search.landscape import Grammars
 
@@ -47,6 +49,20 @@ def test_a_fit_drops_rules_that_it_does_not_need():
     padded = edits.widen(fit.counts, lambda r: [(r[0], r[1], (k,)) for k in others], 0.01)
     assert len(padded) > 4 * len(fit.counts)
     assert grammars.identity(grammars.fit(padded, 3)) == grammars.identity(fit)
+
+
+def test_a_costly_fit_on_the_cubic_chart_ends_early_with_a_grammar_of_the_corpus(monkeypatch):
+    corpus, rng = generate(ALL["arithmetic"], 100, 0).corpus, np.random.default_rng(0)
+    bodies = [(), (1,), (2,), (1, 1), (1, 2), (2, 1), (2, 2)]
+    rules = product(range(3), range(len(corpus.alphabet)), bodies)
+    start = {rule: rng.exponential() for rule in rules}
+    free, held = (Grammars(Problem(corpus, PINNED, False), rng) for _ in range(2))
+    converged = free.fit(start, 30)
+    monkeypatch.setattr(variational, "MAX_FIT", free.work / 3)
+    early = held.fit(start, 30)
+    assert 0.25 < held.work / free.work < 0.45
+    assert -np.inf < early.bound < converged.bound
+    assert sum(early.counts.values()) == pytest.approx(corpus.tokens, abs=0.5)
 
 
 def test_identity_ignores_names_and_nothing_else():

@@ -8,6 +8,7 @@ import numpy as np
 from grammarnn.charts.forest import Forest, expect_in, forest_cost, plan_for
 from grammarnn.charts.fused import Tables
 from grammarnn.charts.fused_outside import expect
+from grammarnn.charts.matrices import inside_cost
 from grammarnn.compiled import inner, kernel
 from grammarnn.corpora.corpus import Strings
 from grammarnn.models.greibach.collapsed.gibbs import set_arity, tally
@@ -53,6 +54,15 @@ class Ascent(NamedTuple):
 
 
 Outcome = tuple[float, float, bool]
+
+
+def step_cost(ascent: Ascent) -> float:
+    """The work of one step on the CPU."""
+    strings, forest, shaped, walked, origins = ascent.evidence
+    upkeep = RULE_WORK * len(ascent.tables.rules) + STEP_WORK
+    if not shaped:
+        return upkeep + 2.5 * inside_cost(walked, strings)
+    return upkeep + forest_cost(forest, plan_for(forest, walked, ascent.state.counts[origins]))
 
 
 @inner

@@ -14,11 +14,11 @@ import torch
 from torch import Tensor
 
 from grammarnn.charts import population, population_forest
-from grammarnn.charts.forest import Forest, forest_cost, plan_for
-from grammarnn.charts.matrices import Matrices, Shape, inside_cost
+from grammarnn.charts.forest import Forest
+from grammarnn.charts.matrices import Matrices, Shape
 from grammarnn.devices import Accelerator, Load
 from grammarnn.models.greibach.prior import Problem
-from grammarnn.models.greibach.search.ascent import RULE_WORK, STEP_WORK, Ascent
+from grammarnn.models.greibach.search.ascent import Ascent, step_cost
 from grammarnn.models.greibach.search.batched_ascent import KERNELS, Chart, ascend_all
 from grammarnn.models.greibach.search.variational import Climb, Fit, Fitter, Request
 
@@ -26,15 +26,6 @@ WIDEST = 32
 LEAST_WANTED = 0.15  # no request is read whose fit is less likely than this to be asked for
 STEPS = 12  # of a usual fit
 SLOWEST = 1.5  # a batch takes this many times the steps of its mean fit
-
-
-def step_cost(ascent: Ascent) -> float:
-    """The work of one step on the CPU."""
-    strings, forest, shaped, walked, origins = ascent.evidence
-    upkeep = RULE_WORK * len(ascent.tables.rules) + STEP_WORK
-    if not shaped:
-        return upkeep + 2.5 * inside_cost(walked, strings)
-    return upkeep + forest_cost(forest, plan_for(forest, walked, ascent.state.counts[origins]))
 
 
 @dataclass

@@ -30,10 +30,13 @@ from grammarnn.models.greibach.search.ascent import (
     State,
     ascend,
     sizes_of,
+    step_cost,
 )
 
 MAX_PAIR_CELLS = 25_000_000  # pairs times the longest string's length squared: bounds a chart
 MAX_STEP = 5e7  # work on a stack automaton, which takes up to 16 bytes for each unit
+#: A fit on the cubic chart that has taken this work and these steps ends, converged or not.
+MAX_FIT, LEAST_STEPS = 1e10, 3
 NESTED = 0.05  # a rule is rare if by chance this few of its uses would lie within another
 RARE_SHARE = 0.1  # uses of all the rare rules, for each string
 
@@ -76,7 +79,7 @@ class Climb:
     def __init__(self, fitter: Fitter, request: Request) -> None:
         self._fitter, (self.fit, self._gentle, self._target) = fitter, request
         self._concentrations = np.array(self.fit.concentrations)
-        self._ascents, self._whole = 6 + self._gentle // 10, False
+        self._ascents, self._whole, self._spent = 6 + self._gentle // 10, False, 0.0
         self.ascent = None if request is NOTHING else self._next()
 
     def _next(self) -> Ascent | None:
@@ -89,12 +92,22 @@ class Climb:
             self.fit = Fit(counts, -math.inf)
             return None
         steps = (10, 0) if self._gentle > 10 else (self._gentle, 20)
-        return Ascent(tables, evidence, state, fitter.pins, steps, self._target)
+        ascent = Ascent(tables, evidence, state, fitter.pins, steps, self._target)
+        return ascent if evidence.shaped else self._shortened(ascent)
+
+    def _shortened(self, ascent: Ascent) -> Ascent:
+        """The ascent, or as much of it as the fit can afford, which is then its last."""
+        most = max(int((MAX_FIT - self._spent) / step_cost(ascent)), LEAST_STEPS)
+        if most >= sum(ascent.steps):
+            return ascent
+        self._ascents, gentle = 1, min(ascent.steps[0], most - 1)
+        return ascent._replace(steps=(gentle, most - gentle))
 
     def advance(self, ascent: Ascent, outcome: Outcome) -> None:
         """Take up the state that the present ascent has reached."""
         (bound, work, stopped), rules = outcome, list(self.fit.counts)
         self._fitter.work += work
+        self._spent += work
         if bound == -math.inf and ascent.evidence.walked is not ascent.tables and not self._whole:
             self._whole = True  # the automaton may have left out a string's only derivation
             self.ascent = self._next()
