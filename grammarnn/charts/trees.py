@@ -16,6 +16,13 @@ class Links(NamedTuple):
     ends: np.ndarray  # the node after each node's subtree
 
 
+def parents_of(tree: Links) -> np.ndarray:
+    """Each node's parent. A root is its own."""
+    parents = np.arange(len(tree.ends))
+    parents[tree.children] = parents.repeat(np.diff(tree.starts))
+    return parents
+
+
 @kernel
 def links(arities: np.ndarray) -> Links:
     starts = np.zeros(len(arities) + 1, np.int64)

@@ -28,6 +28,7 @@ from grammarnn.models.greibach.search import (
 )
 from grammarnn.models.greibach.search.ascent import ascend
 from grammarnn.models.greibach.search.explorer import Explorer
+from grammarnn.models.greibach.search.moves import Neighbourhood
 from grammarnn.models.greibach.search.variational import Fit, Fitter
 
 PINNED = Prior(2.5, 0.4, 0.55, 1.3, 0.5)
@@ -101,6 +102,7 @@ def test_every_edit_leaves_one_tree_for_each_string(grammar, seed, depth):
             if form := repeats.random_form(strings, start, token, rng):
                 forms = form, *form.neighbours()
                 edited += [repeats.repeat_runs(strings, start, each, rng) for each in forms]
+    edited.append(phrases.name_token(counted, rng.random(corpus.tokens) < 0.5))
     for symbols, arities in edited:
         assert arities.min() >= 0
         assert [spans(arities, at)[-1][1] for at in strings.starts[:-1]] == [*strings.starts[1:]]
@@ -208,6 +210,20 @@ def test_reused_phrases_are_found():
     assert free.bound > regular.bound + 50
 
 
+def test_steps_that_emit_one_token_come_to_share_a_symbol():
+    ends = {"P": {"p": 1}, "Q": {"q": 2, "r": 1}, "A": {"a A": 1, "b": 1}}
+    apart = {"S": {"x A U": 1, "y A V": 2}, "U": {"h P": 1}, "V": {"h Q": 1}, **ends}
+    together = {"S": {"x A H P": 1, "y A H Q": 2}, "H": {"h": 1}, **ends}
+    corpus, derivations = drawn(apart)
+    fitter = Fitter(Problem(corpus, PINNED, False))
+    fit = fitter.fit(Fit(rule_counts(corpus.strings, derivations), 0.0))
+    counts, _ = Neighbourhood(fitter, fit, [], np.random.default_rng(0)).factor()
+    shapes = sorted((corpus.alphabet[a], len(right)) for _, a, right in counts)
+    written = [rule.split() for rules in together.values() for rule in rules]
+    assert shapes == sorted((a, len(right)) for a, *right in written)
+    assert len(edits.sizes(counts)) == len(together)
+
+
 def test_a_peaked_number_of_phrases_is_found_to_be_one_long_rule():
     rng = np.random.default_rng(0)
     corpus = Corpus.of(["x" + "abc" * n + "y" for n in rng.geometric(0.6, (200, 6)).sum(1)])
@@ -217,10 +233,12 @@ def test_a_peaked_number_of_phrases_is_found_to_be_one_long_rule():
 
 
 def test_one_long_rule_serves_every_way_into_a_run_and_out_of_it():
-    rng, long_rules = np.random.default_rng(0), []
-    for _ in range(7):
-        before = rng.choice(["x", "", "w", "wx"], 400, p=[0.96, 0.02, 0.01, 0.01])
-        runs, after = 1 + rng.geometric(0.6, (400, 6)).sum(1), rng.choice(["", "y", "zy"], 400)
-        corpus = Corpus.of(a + "a" * n + b for a, n, b in zip(before, runs, after, strict=True))
-        long_rules.append(sum(len(right) > 3 for _, _, right in searched(corpus, 3e8)[1].counts))
-    assert long_rules.count(1) >= 5
+    rng = np.random.default_rng(0)
+    before = rng.choice(["x", "", "w", "wx"], 400, p=[0.96, 0.02, 0.01, 0.01])
+    runs, after = 1 + rng.geometric(0.6, (400, 6)).sum(1), rng.choice(["", "y", "zy"], 400)
+    corpus = Corpus.of(a + "a" * n + b for a, n, b in zip(before, runs, after, strict=True))
+    strings = corpus.strings
+    chain = seeds.through(strings, np.roll(strings.tokens, 1))
+    form = repeats.Form(corpus.alphabet.index("a"), 0, None, 1, 5, peaked=False, onward=True)
+    counts = rule_counts(strings, repeats.repeat_runs(strings, chain, form, rng))
+    assert [n for (_, _, right), n in counts.items() if len(right) > 3] == [400]

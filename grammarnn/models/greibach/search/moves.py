@@ -46,6 +46,14 @@ def _merge_gains(profiles: np.ndarray, rule_cost: float) -> np.ndarray:
     return gains
 
 
+def _rare(numbers: np.ndarray, arities: np.ndarray) -> np.ndarray:
+    """The rare rules, given the number and the arity of each token's rule."""
+    uses = np.bincount(numbers)
+    limits = np.empty_like(uses)
+    limits[numbers] = RARE * np.maximum(arities, 1) ** 2
+    return np.flatnonzero(uses <= limits)
+
+
 class Neighbourhood:
     """The moves out of one fit. What they need to know of it is worked out once."""
 
@@ -64,7 +72,7 @@ class Neighbourhood:
             moves += [self.merge, self.absorb, self.resplit, self.redirect]
         if self._symbols and not (self._fitter.problem.regular or self._fitter.shaped):
             moves += [self.lift, self.share, self.fuse, self.reshape, self.repeat]
-            moves += [self.loop, self.serialise, self.name]
+            moves += [self.loop, self.serialise, self.name, self.factor]
         return {move.__name__: move for move in moves}
 
     def _any[Option](self, options: Sequence[Option]) -> Option:
@@ -283,6 +291,24 @@ class Neighbourhood:
         edited = series.in_series(named, self._any((0.0, 1.0)), self._rng, chains)
         return edits.minimise(rule_counts(strings, edited)), 0
 
+    def factor(self) -> Start:
+        """Let one symbol emit a token for some steps that differ only in what follows.
+
+        A step's exceptions would each need a longer rule, so their strings are derived afresh.
+        """
+        if not (groups := phrases.like_steps(self._counts)):
+            return None
+        strings, before = self._fitter.problem.corpus.strings, self._derivations
+        token, steps = self._any(groups)
+        chosen = self._rng.permutation(steps)[: 1 + self._rng.geometric(0.6)]
+        uses = np.isin(before.symbols, chosen)
+        edited = phrases.name_token(before, uses & (strings.tokens == token))
+        numbers = distinct_rules(strings, edited)[1]
+        rare = np.isin(numbers, _rare(numbers, edited.arities))
+        exceptions = rare & (uses | (edited.arities != before.arities))
+        self._fitter.work += 150 * len(strings.tokens)
+        return rule_counts(strings, self._rederived(edited, exceptions) or edited), 1
+
     def shake(self) -> Start:
         """A few sweeps of the collapsed sampler, which may invent any rule."""
         problem = self._fitter.problem
@@ -295,22 +321,24 @@ class Neighbourhood:
 
     def reseat(self) -> Start:
         """Take out every string that uses some rare rules, and derive those strings afresh."""
-        problem, (symbols, arities) = self._fitter.problem, self._derivations
-        strings = problem.corpus.strings
-        uses = np.bincount(self._rule_numbers)
-        limits = np.empty_like(uses)
-        limits[self._rule_numbers] = RARE * np.maximum(arities, 1) ** 2
-        rare = self._rng.permutation(np.flatnonzero(uses <= limits))[: self._rng.geometric(0.35)]
-        taken = np.logical_or.reduceat(np.isin(self._rule_numbers, rare), strings.starts[:-1])
+        numbers = self._rule_numbers
+        rare = self._rng.permutation(_rare(numbers, self._derivations.arities))
+        chosen = np.isin(numbers, rare[: self._rng.geometric(0.35)])
+        derivations = self._rederived(self._derivations, chosen)
+        return derivations and (rule_counts(self._fitter.problem.corpus.strings, derivations), 0)
+
+    def _rederived(self, derivations: Derivations, marked: np.ndarray) -> Derivations | None:
+        """New derivations for the strings with a marked token, unless that is none or all."""
+        problem, (symbols, arities) = self._fitter.problem, derivations
+        starts = problem.corpus.strings.starts
+        taken = np.logical_or.reduceat(marked, starts[:-1])
         if taken.all() or not taken.any():
             return None
-        kept = Derivations(
-            np.where(taken.repeat(np.diff(strings.starts)), ABSENT, symbols), arities
-        )
+        kept = Derivations(np.where(taken.repeat(np.diff(starts)), ABSENT, symbols), arities)
         chain = Chain(problem, kept, self._rng)
         derivations = chain.sweep(10, np.flatnonzero(taken))
         self._fitter.work += chain.work + 200 * problem.corpus.tokens + 500_000
-        return rule_counts(strings, derivations), 0
+        return derivations
 
     def graft(self) -> Start:
         """Relabel the tokens that another good grammar gives to one of its regions."""

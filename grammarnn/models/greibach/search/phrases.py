@@ -3,18 +3,22 @@
 An automaton needs a copy of that chain for each place, since its state must remember `C`.
 """
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from grammarnn.charts.trees import links
+from grammarnn.charts.fused import START
+from grammarnn.charts.trees import links, parents_of
 from grammarnn.corpora.corpus import Strings
-from grammarnn.models.greibach.derivations import Derivations, distinct_rules
+from grammarnn.models.greibach.derivations import Counts, Derivations, distinct_rules
+from grammarnn.models.greibach.search.edits import sizes
 
 LONGEST = 10
 CALL = 1.5  # what a rule with one more child costs, in rules
 NOISE = 0.4
+STEP = 0.8  # a symbol is a step if one rule has this share of its uses
 WORK = 900  # for each token, to weigh every phrase
 
 
@@ -74,3 +78,26 @@ def name_phrases(
             return derivations, count
         derivations = _named(derivations, phrase)
     return derivations, most
+
+
+def like_steps(counts: Counts) -> list[tuple[int, list[int]]]:
+    """Each token that several steps emit, with those steps."""
+    totals, steps = sizes(counts), defaultdict(list)
+    for (left, token, _), count in counts.items():
+        if left != START and count >= STEP * totals[left]:
+            steps[token].append(left)
+    return [(token, symbols) for token, symbols in steps.items() if len(symbols) > 1]
+
+
+def name_token(derivations: Derivations, nodes: np.ndarray) -> Derivations:
+    """The marked nodes as leaves of one new symbol, their children handed to their parents.
+
+    `B -> a C` and `C -> b D` become `B -> a R D` and `R -> b`. A root is left as it is, and so is a
+    node whose parent is marked.
+    """
+    symbols, arities = derivations.symbols.copy(), derivations.arities.copy()
+    parents = parents_of(links(arities.astype(np.int32)))
+    nodes = nodes & ~nodes[parents]
+    np.add.at(arities, parents[nodes], arities[nodes])
+    symbols[nodes], arities[nodes] = symbols.max() + 1, 0
+    return Derivations(symbols, arities)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from grammarnn.charts.fused import START
-from grammarnn.charts.trees import links
+from grammarnn.charts.trees import links, parents_of
 from grammarnn.compiled import kernel
 from grammarnn.models.greibach.derivations import Derivations
 
@@ -69,13 +69,12 @@ def in_series(
     The nodes marked in `whole` stay with their parents.
     """
     symbols, arities = derivations.symbols.astype(np.int64), derivations.arities.astype(np.int32)
-    tree, parents = links(arities), np.zeros(len(symbols), np.int64)
-    parents[tree.children] = np.arange(len(symbols)).repeat(arities)
+    tree = links(arities)
     lasts = np.where(arities > 0, np.append(tree.children, NONE)[tree.starts[1:] - 1], NONE)
     if whole is not None:
         lasts[whole[lasts]] = NONE
     exits = _exits(symbols, lasts, float(rng.choice([0.9, 0.99])), int(rng.choice([4, 8, 12])))
     exits[rng.random(len(exits)) > share] = exits[START] = NONE
-    endings = _promote(symbols, arities, lasts, parents, exits)
+    endings = _promote(symbols, arities, lasts, parents_of(tree), exits)
     copies = np.unique(symbols * (len(exits) + 1) + endings, return_inverse=True)[1]
     return Derivations(copies, arities)
